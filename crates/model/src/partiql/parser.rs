@@ -1,0 +1,361 @@
+//! The grammar of PartiQL statements.
+
+use super::{
+    Columns, OrderBy, Returning, Statement, Verb,
+    literal::{check_parameters, classify, parameter_count_mismatch, unquote},
+};
+use crate::{
+    Invalid, Item, Kind, Name, Result, Value,
+    expression::{Action, Comparator, Condition, Formula, Operand, Path, Step, Update},
+    refuse,
+    syntax::{Class, Grammar, Tokens},
+};
+
+/// Words that cannot be a name unless they are in double quotes.
+const KEYWORDS: [&str; 19] = [
+    "SELECT",
+    "FROM",
+    "WHERE",
+    "AND",
+    "OR",
+    "NOT",
+    "BETWEEN",
+    "IN",
+    "IS",
+    "SET",
+    "REMOVE",
+    "ORDER",
+    "RETURNING",
+    "VALUE",
+    "INSERT",
+    "UPDATE",
+    "DELETE",
+    "LIKE",
+    "MISSING",
+];
+
+/// The type names that may follow `IS`.
+const TYPES: [(&str, Kind); 10] = [
+    ("NULL", Kind::Null),
+    ("BOOL", Kind::Bool),
+    ("BOOLEAN", Kind::Bool),
+    ("STRING", Kind::S),
+    ("NUMBER", Kind::N),
+    ("BLOB", Kind::B),
+    ("LIST", Kind::L),
+    ("MAP", Kind::M),
+    ("STRUCT", Kind::M),
+    ("TUPLE", Kind::M),
+];
+
+fn malformed(reason: &str) -> Invalid {
+    Invalid(format!("Statement wasn't well formed, can't be processed: {reason}"))
+}
+
+pub(super) struct Parser<'a> {
+    pub tokens: Tokens<'a>,
+    pub parameters: std::slice::Iter<'a, Value>,
+}
+
+impl<'a> Grammar<'a> for Parser<'a> {
+    fn tokens(&mut self) -> &mut Tokens<'a> {
+        &mut self.tokens
+    }
+
+    fn unexpected(&self) -> Invalid {
+        let (before, token) = (self.tokens.at(-1), self.tokens.peek());
+        match token.class {
+            Class::End if before.is("AND") || before.is("OR") => {
+                malformed("Missing right-hand side expression of infix operator")
+            }
+            Class::Word if KEYWORDS.iter().any(|keyword| token.is(keyword)) => {
+                malformed("Unexpected keyword")
+            }
+            _ => malformed("Unexpected term"),
+        }
+    }
+
+    fn predicate(&mut self) -> Result<Condition> {
+        if self.eat("(") {
+            let inner = self.nested(Self::condition)?;
+            return self.expect(")").map(|()| inner);
+        }
+        if self.tokens.at_call() && !self.tokens.peek().is("size") {
+            let call = self.condition_function()?.checked()?;
+            let Some(comparator) = self.comparator() else { return Ok(call) };
+            return match (comparator, self.value()?.view().as_bool()) {
+                (Comparator::Equal, Some(true)) | (Comparator::NotEqual, Some(false)) => Ok(call),
+                (Comparator::Equal, Some(false)) | (Comparator::NotEqual, Some(true)) => Ok(!call),
+                _ => refuse!("The result of {} can only be compared with true or false", call.operator()),
+            };
+        }
+        let subject = self.operand()?;
+        if let Some(comparator) = self.comparator() {
+            return Condition::Compare(comparator, subject, self.operand()?).checked();
+        }
+        let is = self.eat("IS");
+        let negated = self.eat("NOT");
+        let test = if is { self.type_test(subject)? } else { self.membership(subject)? }.checked()?;
+        Ok(if negated { !test } else { test })
+    }
+}
+
+impl<'a> Parser<'a> {
+    pub fn new(text: &'a str, parameters: &'a [Value]) -> Self {
+        Self { tokens: Tokens::new(text, classify), parameters: parameters.iter() }
+    }
+
+    pub fn whole_statement(mut self) -> Result<Statement> {
+        check_parameters(self.parameters.as_slice())?;
+        let statement = match self.tokens.advance() {
+            token if token.is("SELECT") => self.select(),
+            token if token.is("INSERT") => self.insert(),
+            token if token.is("UPDATE") => self.update(false),
+            token if token.is("FROM") => self.update(true),
+            token if token.is("DELETE") => self.delete(),
+            token if token.is("EXISTS") => self.exists(),
+            _ => Err(malformed("Expected data manipulation")),
+        }?;
+        self.eat(";");
+        self.expect_end().map_err(|_| malformed("Unexpected token after expression"))?;
+        if self.parameters.len() > 0 {
+            return Err(parameter_count_mismatch());
+        }
+        Ok(statement)
+    }
+
+    fn select(&mut self) -> Result<Statement> {
+        let columns = if self.eat("*") { None } else { Some(Columns(self.separated(",", Self::column)?)) };
+        self.expect("FROM")?;
+        let (table, index) = self.source()?;
+        let filter = self.filter()?;
+        let mut order = Vec::new();
+        if self.eat("ORDER") {
+            self.expect("BY")?;
+            order = self.separated(",", |parser| {
+                Ok(OrderBy { attribute: parser.name()?, ascending: parser.eat("ASC") || !parser.eat("DESC") })
+            })?;
+        }
+        Ok(Statement { table, index, verb: Verb::Select { columns, order }, filter, returning: None })
+    }
+
+    fn exists(&mut self) -> Result<Statement> {
+        self.expect("(")?;
+        self.expect("SELECT")?;
+        let select = self.select()?;
+        self.expect(")")?;
+        Ok(Statement { verb: Verb::Exists, ..select })
+    }
+
+    fn insert(&mut self) -> Result<Statement> {
+        self.expect("INTO")?;
+        let (table, None) = self.source()? else {
+            refuse!("FROM clause may only contain a single table name in data manipulation statements");
+        };
+        self.expect("VALUE")?;
+        let value = self.value()?;
+        if value.kind() != Kind::M {
+            refuse!("Unsupported operation: Inserting a value that is not a tuple is not supported");
+        }
+        let item = Item::from_attributes(value.view().fields());
+        item.check_shape()?;
+        Ok(Statement { table, index: None, verb: Verb::Insert(item), filter: None, returning: None })
+    }
+
+    fn update(&mut self, filter_first: bool) -> Result<Statement> {
+        let table = self.written_table()?;
+        let early_filter = if filter_first { self.filter()? } else { None };
+        let mut actions = Vec::new();
+        loop {
+            if self.eat("SET") {
+                actions.extend(self.separated(",", Self::assignment)?);
+            } else if self.eat("REMOVE") {
+                actions.extend(self.separated(",", |parser| Ok((parser.path()?, Action::Remove)))?);
+            } else if actions.is_empty() {
+                return Err(malformed("Expected data manipulation"));
+            } else {
+                break;
+            }
+        }
+        let filter = if filter_first { early_filter } else { self.filter()? };
+        let verb = Verb::Update(Update::new(actions)?);
+        Ok(Statement { table, index: None, verb, filter, returning: self.returning()? })
+    }
+
+    fn delete(&mut self) -> Result<Statement> {
+        self.expect("FROM")?;
+        let (table, filter, returning) = (self.written_table()?, self.filter()?, self.returning()?);
+        if let Some(Returning { all, new }) = returning.filter(|returning| returning.new || !returning.all) {
+            refuse!(
+                "Invalid returning clause: RETURNING {} {} *. Only RETURNING ALL OLD * is allowed in DELETE \
+                 statements.",
+                if all { "ALL" } else { "MODIFIED" },
+                if new { "NEW" } else { "OLD" }
+            );
+        }
+        Ok(Statement { table, index: None, verb: Verb::Delete, filter, returning })
+    }
+
+    /// A table, and perhaps one of its indexes.
+    fn source(&mut self) -> Result<(String, Option<String>)> {
+        let mut parts = self.separated(".", Self::name)?.into_iter().map(String::from);
+        if parts.len() > 2 {
+            refuse!("A path may contain at most 2 components in the FROM clause");
+        }
+        if self.tokens.peek().is("AS") {
+            refuse!("Aliasing is not supported");
+        }
+        Ok((parts.next().unwrap_or_default(), parts.next()))
+    }
+
+    fn written_table(&mut self) -> Result<String> {
+        let (table, None) = self.source()? else { refuse!("This operation is not supported on an index") };
+        Ok(table)
+    }
+
+    fn filter(&mut self) -> Result<Option<Condition>> {
+        self.eat("WHERE").then(|| self.condition()).transpose()
+    }
+
+    fn returning(&mut self) -> Result<Option<Returning>> {
+        if !self.eat("RETURNING") {
+            return Ok(None);
+        }
+        let mut either =
+            |first, second| if self.eat(first) { Ok(true) } else { self.expect(second).map(|()| false) };
+        let returning = Returning { all: either("ALL", "MODIFIED")?, new: either("NEW", "OLD")? };
+        self.expect("*").map(|()| Some(returning))
+    }
+
+    fn assignment(&mut self) -> Result<(Path, Action)> {
+        let target = self.path()?;
+        self.expect("=")?;
+        let function = self.tokens.peek();
+        if !(self.tokens.at_call() && (function.is("set_add") || function.is("set_delete"))) {
+            return Ok((target, Action::Set(self.formula()?)));
+        }
+        let name = function.text.to_ascii_uppercase();
+        match self.call(Self::operand)? {
+            [first, _] if first != Operand::Path(target.clone()) => {
+                refuse!("The first argument to {name} must equal the assignment value")
+            }
+            [_, Operand::Value(set)] if set.kind().member().is_some() => {
+                Ok((target, if function.is("set_add") { Action::Add(set) } else { Action::Delete(set) }))
+            }
+            _ => refuse!("The second argument to {name} must be a value with type SET"),
+        }
+    }
+
+    fn formula(&mut self) -> Result<Formula> {
+        let left = self.term()?;
+        Ok(if self.eat("+") {
+            Formula::Sum(Box::new([left, self.term()?]))
+        } else if self.eat("-") {
+            Formula::Difference(Box::new([left, self.term()?]))
+        } else {
+            left
+        })
+    }
+
+    fn term(&mut self) -> Result<Formula> {
+        let token = self.tokens.peek();
+        if self.eat("(") {
+            let inner = self.nested(Self::formula)?;
+            self.expect(")").map(|()| inner)
+        } else if !self.tokens.at_call() {
+            self.literal()?.map_or_else(|| self.path().map(Formula::Path), |value| Ok(Formula::Value(value)))
+        } else if token.is("list_append") {
+            Ok(Formula::ListAppend(Box::new(self.call(Self::term)?)))
+        } else if token.is("if_not_exists") {
+            Formula::if_not_exists(self.call(Self::term)?)
+        } else {
+            Err(self.unrecognized_function())
+        }
+    }
+
+    fn comparator(&mut self) -> Option<Comparator> {
+        let symbol = self.tokens.peek().text;
+        let comparator = Comparator::from_symbol(if symbol == "!=" { "<>" } else { symbol })?;
+        self.tokens.advance();
+        Some(comparator)
+    }
+
+    fn type_test(&mut self, subject: Operand) -> Result<Condition> {
+        if self.eat("MISSING") {
+            return Ok(Condition::NotExists(subject));
+        }
+        let (_, kind) = TYPES
+            .into_iter()
+            .find(|(name, _)| self.eat(name))
+            .ok_or_else(|| malformed("Expected type name"))?;
+        Ok(Condition::HasType(subject, Operand::Value(kind.name().into())))
+    }
+
+    fn membership(&mut self, subject: Operand) -> Result<Condition> {
+        if self.eat("BETWEEN") {
+            let low = self.operand()?;
+            self.expect("AND")?;
+            return Ok(Condition::Between(subject, low, self.operand()?));
+        }
+        self.expect("IN")?;
+        let close = if self.eat("[") { "]" } else { self.expect("(").map(|()| ")")? };
+        Ok(Condition::In(subject, self.enclosed(close, Self::operand)?))
+    }
+
+    fn condition_function(&mut self) -> Result<Condition> {
+        let function = self.tokens.peek().text.to_ascii_lowercase();
+        self.named_condition(&function, Self::operand).ok_or_else(|| self.unrecognized_function())?
+    }
+
+    fn unrecognized_function(&self) -> Invalid {
+        Invalid(format!("Unrecognized function: {}", self.tokens.peek().text.to_ascii_lowercase()))
+    }
+
+    fn operand(&mut self) -> Result<Operand> {
+        if !self.tokens.at_call() {
+            self.literal()?.map_or_else(|| self.path().map(Operand::Path), |value| Ok(Operand::Value(value)))
+        } else if self.tokens.peek().is("size") {
+            self.call(Self::operand).map(|[subject]| Operand::Size(Box::new(subject)))
+        } else {
+            Err(self.unrecognized_function())
+        }
+    }
+
+    fn column(&mut self) -> Result<Path> {
+        if self.tokens.at_call() {
+            refuse!("Unexpected path component");
+        }
+        self.path()
+    }
+
+    fn path(&mut self) -> Result<Path> {
+        let mut path = Path::top_level(self.name()?);
+        loop {
+            let step = if self.eat(".") {
+                Step::Field(self.name()?)
+            } else if !self.eat("[") {
+                return Ok(path);
+            } else if self.tokens.peek().class == Class::Value {
+                let name = unquote(self.tokens.advance());
+                self.expect("]").map(|()| Step::Field(name))?
+            } else {
+                Step::Index(self.list_index()?)
+            };
+            path.steps.push(step);
+        }
+    }
+
+    fn name(&mut self) -> Result<Name> {
+        let token = self.tokens.peek();
+        let name = match token.class {
+            Class::Name => unquote(token),
+            Class::Word if !KEYWORDS.iter().any(|keyword| token.is(keyword)) => token.text.into(),
+            _ => return Err(self.unexpected()),
+        };
+        if name.is_empty() {
+            refuse!("Path component cannot be an empty string");
+        }
+        self.tokens.advance();
+        Ok(name)
+    }
+}
