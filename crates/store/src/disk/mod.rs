@@ -1,0 +1,129 @@
+//! The embedded store, on fjall's log-structured trees.
+
+mod directory;
+mod rotator;
+mod sweeper;
+
+use std::{path::Path, sync::Arc};
+
+use fjall::{
+    CompressionType, Database, Keyspace, KeyspaceCreateOptions, PersistMode, Readable,
+    config::{CompressionPolicy, PartitioningPolicy, PinningPolicy},
+};
+
+use self::{rotator::Rotator, sweeper::Sweeper};
+use crate::{Batch, Bytes, Entries, Error, Reply, Result, Snapshot, Space, Store, in_order, ready};
+
+const MIB: u64 = 1 << 20;
+
+type Keyspaces = Arc<[Keyspace]>;
+
+pub struct DiskStore {
+    // Declared first so that they stop before the database closes.
+    rotator: Rotator,
+    sweeper: Sweeper,
+    keyspaces: Keyspaces,
+    database: Database,
+}
+
+impl DiskStore {
+    /// Opens `directory`, creating it if need be. `format` is the version of what the caller
+    /// stores there, and `memory_bytes` is shared out between the cache and the write buffers.
+    pub fn open(directory: &Path, format: u32, memory_bytes: u64) -> Result<Self> {
+        let database = Database::builder(directory::prepare(directory, format)?)
+            .cache_size(memory_bytes / 4)
+            // Journals are read at start-up, so this bounds the time to recover.
+            .max_journaling_size(128 * MIB)
+            // fjall's first worker spins while compactions wait for another, so there are two others.
+            .worker_threads(3)
+            .journal_compression(CompressionType::None)
+            .open()
+            .map_err(|error| match error {
+                fjall::Error::Locked => Error::Locked(directory.into()),
+                other => Error::failed(other),
+            })?;
+        let keyspaces: Keyspaces = Space::ALL
+            .into_iter()
+            .map(|space| database.keyspace(name(space), options).map_err(Error::failed))
+            .collect::<Result<_>>()?;
+        Ok(Self {
+            rotator: Rotator::start(keyspaces.clone(), memory_bytes).map_err(Error::failed)?,
+            sweeper: Sweeper::start(keyspaces.clone()).map_err(Error::failed)?,
+            keyspaces,
+            database,
+        })
+    }
+}
+
+fn name(space: Space) -> &'static str {
+    match space {
+        Space::Meta => "meta",
+        Space::Data => "data",
+        Space::Queue => "queue",
+        Space::Log => "log",
+    }
+}
+
+fn options() -> KeyspaceCreateOptions {
+    KeyspaceCreateOptions::default()
+        // Never reached: the `Rotator` decides.
+        .max_memtable_size(u64::MAX)
+        .data_block_compression_policy(CompressionPolicy::disabled())
+        .index_block_partitioning_policy(PartitioningPolicy::all(false))
+        .filter_block_partitioning_policy(PartitioningPolicy::all(false))
+        .index_block_pinning_policy(PinningPolicy::all(true))
+        .filter_block_pinning_policy(PinningPolicy::all(true))
+}
+
+impl Store for DiskStore {
+    // A fjall snapshot taken during a commit can show half of it. `&mut self` rules that out.
+    fn snapshot(&mut self) -> Reply<'_, Arc<dyn Snapshot>> {
+        ready(Ok(Arc::new(DiskSnapshot {
+            snapshot: self.database.snapshot(),
+            keyspaces: self.keyspaces.clone(),
+        }) as _))
+    }
+
+    fn commit(&mut self, batch: Batch) -> Reply<'_, ()> {
+        let mut writes = fjall::OwnedWriteBatch::with_capacity(self.database.clone(), batch.len())
+            .durability(Some(PersistMode::SyncData));
+        let mut deleted = [0; Space::ALL.len()];
+        for (space, key, value) in batch.into_writes() {
+            let keyspace = &self.keyspaces[space as usize];
+            if let Some(value) = value {
+                writes.insert(keyspace, key, value);
+            } else {
+                writes.remove(keyspace, key);
+                deleted[space as usize] += 1;
+            }
+        }
+        let committed = writes.commit().map_err(Error::failed);
+        self.rotator.check();
+        self.sweeper.note_deletions(deleted);
+        ready(committed)
+    }
+
+    fn on_stale_snapshot(&mut self, wake: Box<dyn Fn() + Send>) {
+        self.sweeper.on_stale_snapshot(wake);
+    }
+}
+
+struct DiskSnapshot {
+    snapshot: fjall::Snapshot,
+    keyspaces: Keyspaces,
+}
+
+impl Snapshot for DiskSnapshot {
+    fn get(&self, space: Space, key: &[u8]) -> Reply<'_, Option<Bytes>> {
+        let value = self.snapshot.get(&self.keyspaces[space as usize], key);
+        ready(value.map(|value| value.map(Bytes::from)).map_err(Error::failed))
+    }
+
+    fn scan(&self, space: Space, start: &[u8], end: &[u8], forward: bool) -> Entries<'_> {
+        let entries =
+            self.snapshot.range(&self.keyspaces[space as usize], start..end.max(start)).map(|entry| {
+                entry.into_inner().map(|(key, value)| (key.into(), value.into())).map_err(Error::failed)
+            });
+        in_order(entries, forward)
+    }
+}

@@ -1,0 +1,134 @@
+//! Ordered bytes: consistent snapshots, range scans, and atomic durable commits.
+//!
+//! A store has one writer and any number of readers, who share the snapshots that its commits
+//! return. The interface is asynchronous so that a store can be remote, but an embedded store
+//! answers with futures that are already complete: no allocation and no other thread.
+
+mod disk;
+mod memory;
+
+use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
+
+pub use byteview::ByteView as Bytes;
+pub use disk::DiskStore;
+use futures::{
+    future::{BoxFuture, Either, Ready},
+    stream::BoxStream,
+};
+pub use memory::MemoryStore;
+
+/// Independent key spaces, one for each pattern of use, so that each is compacted on its own.
+/// Keys that begin with `ff ff ff ff ff` are the store's own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Space {
+    /// A few small values, rewritten often.
+    Meta,
+    /// The bulk of the data, read at random.
+    Data,
+    /// Small entries, consumed from the front.
+    Queue,
+    /// Appended to, read in order and trimmed.
+    Log,
+}
+
+impl Space {
+    pub const ALL: [Self; 4] = [Self::Meta, Self::Data, Self::Queue, Self::Log];
+}
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{} is in use by another ebbdb", .0.display())]
+    Locked(PathBuf),
+    #[error("{} has format version {found:?}, and this ebbdb reads only version {expected}", directory.display())]
+    UnknownFormat { directory: PathBuf, found: String, expected: u32 },
+    #[error("{} is not empty and is not an ebbdb data directory", .0.display())]
+    ForeignDirectory(PathBuf),
+    #[error("storage failed: {0}")]
+    Failed(Arc<dyn std::error::Error + Send + Sync>),
+}
+
+impl Error {
+    pub fn failed(cause: impl std::error::Error + Send + Sync + 'static) -> Self {
+        Self::Failed(Arc::new(cause))
+    }
+}
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// An answer that is either at hand or on its way.
+pub type Reply<'a, T> = Either<Ready<Result<T>>, BoxFuture<'a, Result<T>>>;
+
+/// A reply that is at hand.
+pub fn ready<'a, T>(result: Result<T>) -> Reply<'a, T> {
+    Either::Left(futures::future::ready(result))
+}
+
+/// Keys and their values, in the order that a scan asked for.
+pub type Entries<'a> = BoxStream<'a, Result<(Bytes, Bytes)>>;
+
+/// Everything as it stood after one commit, whatever is committed later.
+pub trait Snapshot: Send + Sync {
+    fn get(&self, space: Space, key: &[u8]) -> Reply<'_, Option<Bytes>>;
+
+    /// The keys from `start` up to but not including `end`; none if `end` is not above `start`.
+    fn scan(&self, space: Space, start: &[u8], end: &[u8], forward: bool) -> Entries<'_>;
+}
+
+pub trait Store: Send + 'static {
+    /// The state after the latest commit.
+    fn snapshot(&mut self) -> Reply<'_, Arc<dyn Snapshot>>;
+
+    /// Applies all of `batch` or none of it. When this succeeds the batch survives a power cut.
+    /// When it fails the outcome is unknown, and nothing more may be committed.
+    fn commit(&mut self, batch: Batch) -> Reply<'_, ()>;
+
+    /// Has `wake` called whenever old files could be let go if a new snapshot replaced the one in
+    /// use. A store without such files never calls it.
+    fn on_stale_snapshot(&mut self, _wake: Box<dyn Fn() + Send>) {}
+}
+
+/// Writes to commit together. A later write to a key replaces an earlier one.
+#[derive(Clone, Debug, Default)]
+pub struct Batch {
+    spaces: [BTreeMap<Bytes, Option<Bytes>>; Space::ALL.len()],
+}
+
+impl Batch {
+    pub fn put(&mut self, space: Space, key: impl Into<Bytes>, value: impl Into<Bytes>) {
+        self.spaces[space as usize].insert(key.into(), Some(value.into()));
+    }
+
+    pub fn delete(&mut self, space: Space, key: impl Into<Bytes>) {
+        self.spaces[space as usize].insert(key.into(), None);
+    }
+
+    /// What the batch does to `key`, if anything: `Some(None)` means that it deletes it.
+    pub fn get(&self, space: Space, key: &[u8]) -> Option<Option<&Bytes>> {
+        self.spaces[space as usize].get(key).map(Option::as_ref)
+    }
+
+    pub fn len(&self) -> usize {
+        self.spaces.iter().map(BTreeMap::len).sum()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The writes in order of space and key, with `None` for a deletion.
+    pub fn into_writes(self) -> impl Iterator<Item = (Space, Bytes, Option<Bytes>)> {
+        let spaces = Space::ALL.into_iter().zip(self.spaces);
+        spaces.flat_map(|(space, writes)| writes.into_iter().map(move |(key, value)| (space, key, value)))
+    }
+}
+
+fn in_order<'a>(
+    entries: impl DoubleEndedIterator<Item = Result<(Bytes, Bytes)>> + Send + 'a,
+    forward: bool,
+) -> Entries<'a> {
+    if forward {
+        Box::pin(futures::stream::iter(entries))
+    } else {
+        Box::pin(futures::stream::iter(entries.rev()))
+    }
+}
