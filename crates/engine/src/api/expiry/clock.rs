@@ -1,0 +1,54 @@
+//! SetClock, which moves the test clock.
+
+use std::time::Duration;
+
+use ebbdb_model::refuse;
+
+use crate::{Database, Result, Timestamp};
+
+requests! {
+    /// Exactly one of the two.
+    pub struct SetClock {
+        pub epoch_millis: Option<i64>,
+        pub advance_millis: Option<i64>,
+    }
+}
+
+replies! {
+    pub struct ClockReading {
+        pub epoch_millis: Timestamp,
+    }
+}
+
+impl Database {
+    /// Moves the test clock forward, and returns when all that is then due has been removed.
+    pub async fn set_clock(&self, request: SetClock) -> Result<ClockReading> {
+        if !self.shared.clock.is_test() {
+            refuse!("SetClock needs a test clock: start the server with --test-clock");
+        }
+        let moved = self.write(async move |txn| {
+            let now = txn.now.at;
+            let target = match (request.epoch_millis, request.advance_millis) {
+                (Some(millis), None) => u64::try_from(millis).ok().map(Timestamp::from_millis),
+                (None, Some(millis)) => {
+                    u64::try_from(millis).ok().map(|millis| now + Duration::from_millis(millis))
+                }
+                _ => refuse!("SetClock takes exactly one of EpochMillis and AdvanceMillis"),
+            };
+            let Some(target) = target.filter(|target| *target >= now) else {
+                refuse!(
+                    "The test clock only moves forward, and it is at {} epoch milliseconds",
+                    now.millis()
+                );
+            };
+            if target > Timestamp::LAST_DATE {
+                refuse!("The test clock cannot move past the year 9999");
+            }
+            txn.now = target.into();
+            txn.store_time();
+            Ok(target)
+        });
+        let epoch_millis = moved.await?;
+        self.settle().await.map(|()| ClockReading { epoch_millis })
+    }
+}

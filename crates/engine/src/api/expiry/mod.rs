@@ -1,0 +1,11 @@
+//! The operations about expiry: DynamoDB's two for Time To Live, and those that it lacks.
+
+mod clock;
+mod explain;
+mod policy;
+mod ttl;
+
+pub use clock::*;
+pub use explain::*;
+pub use policy::*;
+pub use ttl::*;

@@ -1,0 +1,223 @@
+//! DescribeTable, ListTables and the other operations that only report on tables.
+
+use std::collections::BTreeMap;
+
+use super::{
+    AttributeDefinition, IndexProjection, KeySchemaElement, OnDemandThroughput, StreamSpecification,
+    Throughput, key_schema_elements,
+};
+use crate::{
+    Database, Result,
+    api::{
+        AttributeType, BillingMode, TableClass, TableName,
+        constraints::{Constraints, table_arn},
+        streams::stream_arn,
+    },
+    catalog::{Catalog, Table},
+    index::Index,
+    tally::Tally,
+};
+
+const MAX_LISTED: i64 = 100;
+
+requests! {
+    /// The request of an operation whose only parameter is a table.
+    pub struct AboutTable {
+        pub table_name: TableName,
+    }
+
+    pub struct ListTables {
+        pub exclusive_start_table_name: Option<String>,
+        pub limit: Option<i64>,
+    }
+}
+
+replies! {
+    pub struct ListTablesOutput {
+        pub table_names: Vec<String>,
+        pub last_evaluated_table_name: Option<String>,
+    }
+
+    pub struct DescribeTableOutput {
+        pub table: TableDescription,
+    }
+
+    pub struct TableOutput {
+        pub table_description: TableDescription,
+    }
+
+    pub struct TableDescription {
+        pub table_name: String,
+        pub table_arn: String,
+        pub table_id: String,
+        pub table_status: &'static str,
+        pub creation_date_time: f64,
+        pub attribute_definitions: Vec<AttributeDefinition>,
+        pub key_schema: Vec<KeySchemaElement>,
+        /// Exact, and includes expired items that are not yet removed.
+        pub item_count: u64,
+        pub table_size_bytes: u64,
+        pub local_secondary_indexes: Option<Vec<IndexDescription>>,
+        pub global_secondary_indexes: Option<Vec<IndexDescription>>,
+        pub stream_specification: Option<StreamSpecification>,
+        pub latest_stream_arn: Option<String>,
+        pub latest_stream_label: Option<String>,
+        pub billing_mode_summary: Option<BillingModeSummary>,
+        pub table_class_summary: Option<TableClassSummary>,
+        pub deletion_protection_enabled: bool,
+        #[serde(flatten)]
+        pub throughput: ThroughputDescription,
+    }
+
+    pub struct IndexDescription {
+        pub index_name: String,
+        pub index_arn: String,
+        pub key_schema: Vec<KeySchemaElement>,
+        pub projection: IndexProjection,
+        pub item_count: u64,
+        pub index_size_bytes: u64,
+        pub index_status: Option<&'static str>,
+        pub backfilling: Option<bool>,
+        #[serde(flatten)]
+        pub throughput: Option<ThroughputDescription>,
+    }
+
+    pub struct ThroughputDescription {
+        pub provisioned_throughput: ProvisionedDescription,
+        pub on_demand_throughput: Option<OnDemandThroughput>,
+        pub warm_throughput: WarmDescription,
+    }
+
+    pub struct ProvisionedDescription {
+        pub read_capacity_units: i64,
+        pub write_capacity_units: i64,
+        pub number_of_decreases_today: i64,
+    }
+
+    pub struct WarmDescription {
+        pub read_units_per_second: i64,
+        pub write_units_per_second: i64,
+        pub status: &'static str,
+    }
+
+    pub struct BillingModeSummary {
+        pub billing_mode: BillingMode,
+    }
+
+    pub struct TableClassSummary {
+        pub table_class: TableClass,
+    }
+}
+
+fn describe_throughput(throughput: &Throughput) -> ThroughputDescription {
+    let provisioned = throughput.provisioned.clone().unwrap_or_default();
+    let (read, write) = (provisioned.read_capacity_units, provisioned.write_capacity_units);
+    ThroughputDescription {
+        provisioned_throughput: ProvisionedDescription {
+            read_capacity_units: read.unwrap_or(0),
+            write_capacity_units: write.unwrap_or(0),
+            number_of_decreases_today: 0,
+        },
+        on_demand_throughput: Some(throughput.on_demand.clone())
+            .filter(|limits| *limits != OnDemandThroughput::default()),
+        // The last resort is what DynamoDB gives a new on-demand table.
+        warm_throughput: WarmDescription {
+            read_units_per_second: throughput.warm.read_units_per_second.or(read).unwrap_or(12_000),
+            write_units_per_second: throughput.warm.write_units_per_second.or(write).unwrap_or(4_000),
+            status: "ACTIVE",
+        },
+    }
+}
+
+fn describe_index(index: &Index, tally: &Tally, table_arn: &str) -> IndexDescription {
+    IndexDescription {
+        index_name: index.name.clone(),
+        index_arn: format!("{table_arn}/index/{}", index.name),
+        key_schema: key_schema_elements(&index.key),
+        projection: index.projection.clone(),
+        item_count: tally.index(index.id).items,
+        index_size_bytes: tally.index(index.id).bytes,
+        index_status: index.global.then_some(if index.backfilling { "CREATING" } else { "ACTIVE" }),
+        backfilling: index.backfilling.then_some(true),
+        throughput: index.global.then(|| describe_throughput(&index.throughput)),
+    }
+}
+
+pub(super) fn describe(table: &Table, tally: &Tally, catalog: &Catalog, region: &str) -> TableDescription {
+    let arn = table_arn(region, &table.name);
+    let indexes = |global: bool| {
+        let matching = table.indexes.iter().filter(|index| index.global == global);
+        Some(matching.map(|index| describe_index(index, tally, &arn)).collect::<Vec<_>>())
+            .filter(|list| !list.is_empty())
+    };
+    let kinds: BTreeMap<_, _> = table.key_attributes().map(|key| (&key.name, key.kind)).collect();
+    let definitions = kinds.into_iter().map(|(name, kind)| AttributeDefinition {
+        attribute_name: Some(name.clone()),
+        attribute_type: Some(AttributeType::from(ebbdb_model::Name::from(kind.name()))),
+    });
+    let latest_stream = table.latest_stream.and_then(|id| catalog.streams.get(&id));
+    let settings = &table.settings;
+    TableDescription {
+        table_name: table.name.clone(),
+        table_id: format!("{:08x}-0000-4000-8000-{:012x}", table.id.0, table.created_at.millis()),
+        table_status: "ACTIVE",
+        creation_date_time: table.created_at.seconds(),
+        attribute_definitions: definitions.collect(),
+        key_schema: key_schema_elements(&table.key),
+        item_count: tally.stored.items,
+        table_size_bytes: tally.stored.bytes,
+        local_secondary_indexes: indexes(false),
+        global_secondary_indexes: indexes(true),
+        stream_specification: latest_stream.filter(|_| table.stream.is_some()).map(|stream| {
+            StreamSpecification {
+                stream_enabled: Some(true),
+                stream_view_type: Some(stream.view_type.clone()),
+            }
+        }),
+        latest_stream_arn: latest_stream.map(|stream| stream_arn(region, stream)),
+        latest_stream_label: latest_stream.map(|stream| stream.label()),
+        billing_mode_summary: settings
+            .pay_per_request
+            .then_some(BillingModeSummary { billing_mode: BillingMode::PayPerRequest }),
+        table_class_summary: settings.class.clone().map(|table_class| TableClassSummary { table_class }),
+        deletion_protection_enabled: settings.deletion_protection,
+        throughput: describe_throughput(&settings.throughput),
+        table_arn: arn,
+    }
+}
+
+impl Database {
+    pub async fn describe_table(&self, request: AboutTable) -> Result<DescribeTableOutput> {
+        let view = self.view();
+        let table = view.catalog().managed_table(request.table_name.checked()?)?;
+        Ok(DescribeTableOutput {
+            table: describe(table, &view.tally(table).await?, view.catalog(), &self.shared.options.region),
+        })
+    }
+
+    pub async fn list_tables(&self, request: ListTables) -> Result<ListTablesOutput> {
+        let start = request.exclusive_start_table_name.as_deref();
+        Constraints::default()
+            .name("exclusiveStartTableName", start)
+            .range("limit", request.limit, 1..=MAX_LISTED)
+            .finish()?;
+        let catalog = self.catalog();
+        let mut names =
+            catalog.tables().map(|table| &table.name).skip_while(|name| Some(name.as_str()) <= start);
+        let table_names: Vec<_> =
+            names.by_ref().take(request.limit.unwrap_or(MAX_LISTED) as usize).cloned().collect();
+        Ok(ListTablesOutput {
+            last_evaluated_table_name: names.next().and(table_names.last().cloned()),
+            table_names,
+        })
+    }
+
+    /// There is no point-in-time recovery, and this says so in the way that Terraform reads.
+    pub async fn describe_continuous_backups(&self, request: AboutTable) -> Result<serde_json::Value> {
+        self.catalog().managed_table(request.table_name.checked()?)?;
+        Ok(serde_json::json!({ "ContinuousBackupsDescription": {
+            "ContinuousBackupsStatus": "DISABLED",
+            "PointInTimeRecoveryDescription": { "PointInTimeRecoveryStatus": "DISABLED" },
+        }}))
+    }
+}

@@ -1,0 +1,69 @@
+//! DynamoDB's Time To Live: a deadline in epoch seconds in a named attribute.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::Generation;
+use crate::{Timestamp, record::Record};
+
+/// DynamoDB ignores a deadline that is further in the past than this.
+pub(super) const FIVE_YEARS: Duration = Duration::from_secs(157_788_000);
+/// As seconds this is in the year 5138; as milliseconds, in 1973.
+const LIKELY_MILLISECONDS: u64 = 100_000_000_000;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct TtlAttribute {
+    pub name: String,
+    pub enabled_at: Timestamp,
+    pub enabled_in: Generation,
+    /// Until then, items that were overdue at `enabled_at` stay stored and can be brought back.
+    pub undo_until: Timestamp,
+    /// Whether those items have ever been hidden. If so, `SHOW` must not reveal them.
+    pub has_hidden: bool,
+}
+
+/// A value that probably does not do what its writer meant.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Suspect {
+    NotANumber,
+    NotPositive,
+    TooOld,
+    Milliseconds,
+    TooLarge,
+}
+
+impl Suspect {
+    pub fn explanation(self) -> &'static str {
+        match self {
+            Self::NotANumber => "is not a Number, so it is ignored",
+            Self::NotPositive => "is 0 or less, so it is ignored",
+            Self::TooOld => {
+                "was more than five years old when it was written or TTL was enabled, so it is ignored"
+            }
+            Self::Milliseconds => "looks like milliseconds, but is read as seconds and so lies far ahead",
+            Self::TooLarge => "is too large to be a time, so it means never",
+        }
+    }
+}
+
+impl TtlAttribute {
+    /// The deadline that the record's attribute gives, and what is odd about it.
+    #[inline]
+    pub fn read(&self, record: &Record) -> (Option<Timestamp>, Option<Suspect>) {
+        let ignored = |why| (None, Some(why));
+        let Some(value) = record.item.get(&self.name) else { return (None, None) };
+        let Some(seconds) = value.as_number() else { return ignored(Suspect::NotANumber) };
+        if !seconds.is_positive() {
+            return ignored(Suspect::NotPositive);
+        }
+        // Dropping a fraction of a millisecond changes no answer, since "now" has none.
+        let deadline =
+            seconds.scaled(3).and_then(|millis| Timestamp::from_millis(millis as u64).unless_never());
+        let Some(deadline) = deadline else { return ignored(Suspect::TooLarge) };
+        if deadline + FIVE_YEARS < record.modified_at.max(self.enabled_at) {
+            return ignored(Suspect::TooOld);
+        }
+        (Some(deadline), (deadline.millis() / 1000 >= LIKELY_MILLISECONDS).then_some(Suspect::Milliseconds))
+    }
+}

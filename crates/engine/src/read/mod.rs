@@ -1,0 +1,163 @@
+//! The read path. Every read works on one published snapshot at one time, and takes no lock.
+
+mod page;
+
+use std::sync::Arc;
+
+use ebbdb_model::{
+    Item,
+    expression::{Condition, Path, Projection},
+    partiql::Columns,
+};
+use ebbdb_store::{Snapshot, Space};
+pub(crate) use page::{ENTRIES_PER_TURN, Page, PageRequest, Source};
+
+use crate::{
+    Result,
+    catalog::{Catalog, Table},
+    database::Published,
+    expiry::{Fate, reserved},
+    layout::{self, Id},
+    record::Record,
+    tally::Tally,
+    time::Now,
+};
+
+/// A request that only reads. It may be run a second time on a later view.
+pub(crate) trait Read: Sync {
+    type Output: Send;
+
+    fn read(&self, view: &mut View) -> impl Future<Output = Result<Self::Output>> + Send;
+}
+
+pub(crate) struct View {
+    published: Arc<Published>,
+    pub now: Now,
+    unsettled: bool,
+    /// Expired items that were named by key, in tables that remove on access.
+    accessed: Vec<(Id, Vec<u8>)>,
+}
+
+impl View {
+    pub fn new(published: Arc<Published>, now: Now) -> Self {
+        Self { published, now, unsettled: false, accessed: Vec::new() }
+    }
+
+    /// The same view at the time of its commit, at which nothing can be unsettled.
+    pub fn at_settled_time(self) -> Self {
+        let settled = self.published.settled;
+        let at = if self.now.at == self.now.trusted { settled } else { self.now.at };
+        Self::new(self.published, Now { at, trusted: settled })
+    }
+
+    /// Whether an item was hidden whose deadline passed after this view's commit.
+    pub fn is_unsettled(&self) -> bool {
+        self.unsettled
+    }
+
+    pub fn into_accessed(self) -> Vec<(Id, Vec<u8>)> {
+        self.accessed
+    }
+
+    pub fn catalog(&self) -> &Catalog {
+        &self.published.catalog
+    }
+
+    pub fn snapshot(&self) -> &Arc<dyn Snapshot> {
+        &self.published.snapshot
+    }
+
+    pub async fn tally(&self, table: &Table) -> Result<Tally> {
+        Ok(layout::load(&**self.snapshot(), table.id).await?.unwrap_or_default())
+    }
+
+    /// The record under `key`, expired or not.
+    pub async fn stored(&self, key: &[u8]) -> Result<Option<Record>> {
+        self.snapshot().get(Space::Data, key).await?.map(|stored| Record::decode(&stored)).transpose()
+    }
+
+    /// The record's fate, noting whether it rests on a time that is not yet settled.
+    #[inline]
+    pub fn judge(&mut self, table: &Table, record: &Record) -> Fate {
+        let fate = table.expiry.fate(record);
+        self.unsettled |= fate.is_hidden(self.now.trusted) && !fate.is_hidden(self.published.settled);
+        fate
+    }
+
+    /// What `selection` returns of the live item under `key`, and the size of the item read.
+    pub async fn get(
+        &mut self,
+        table: &Table,
+        key: &[u8],
+        selection: &Selection,
+    ) -> Result<(Option<Item>, usize)> {
+        let Some(record) = self.stored(key).await? else { return Ok((None, 0)) };
+        let fate = self.judge(table, &record);
+        if fate.is_hidden(self.now.at) {
+            if table.expiry.removes_on_access(&fate, self.now) {
+                self.accessed.push((table.id, key.to_vec()));
+            }
+            return Ok((None, 0));
+        }
+        let overlaid =
+            selection.names_reserved.then(|| reserved::overlay(&record.item, &record, &fate, self.now.at));
+        Ok((selection.apply(overlaid.as_ref(), record.item), record.size))
+    }
+}
+
+/// Which parts of an item a read returns.
+#[derive(Default)]
+pub(crate) enum Shape {
+    #[default]
+    Whole,
+    Projected(Projection),
+    Columns(Columns),
+}
+
+/// Which items a read keeps, and what it returns of them.
+#[derive(Default)]
+pub(crate) struct Selection {
+    filter: Option<Condition>,
+    shape: Shape,
+    names_reserved: bool,
+}
+
+impl Selection {
+    pub fn new(filter: Option<Condition>, shape: Shape) -> Result<Self> {
+        let mut selection = Self { filter, shape, names_reserved: false };
+        selection.names_reserved =
+            reserved::are_named(selection.filtered_paths().into_iter().chain(selection.returned_paths()))?;
+        Ok(selection)
+    }
+
+    pub fn filter(&self) -> Option<&Condition> {
+        self.filter.as_ref()
+    }
+
+    pub fn filtered_paths(&self) -> Vec<&Path> {
+        self.filter.as_ref().map(Condition::paths).unwrap_or_default()
+    }
+
+    /// None if the whole item is returned.
+    pub fn returned_paths(&self) -> &[Path] {
+        match &self.shape {
+            Shape::Whole => &[],
+            Shape::Projected(projection) => projection.paths(),
+            Shape::Columns(columns) => columns.paths(),
+        }
+    }
+
+    /// Expressions see `wider`, if there is more to see than the `whole` that is returned by default.
+    #[inline]
+    fn apply(&self, wider: Option<&Item>, whole: Item) -> Option<Item> {
+        let seen = wider.unwrap_or(&whole);
+        if self.filter.as_ref().is_some_and(|filter| !filter.holds(seen)) {
+            return None;
+        }
+        Some(match &self.shape {
+            Shape::Whole => whole,
+            Shape::Projected(projection) => projection.apply(seen),
+            Shape::Columns(columns) => columns.apply(seen),
+        })
+    }
+}

@@ -1,0 +1,260 @@
+//! Background work, done a bounded step at a time at the start of a group: removing what is due,
+//! refiling after a change of rules, backfilling indexes, trimming streams and deleting what was
+//! dropped.
+//!
+//! It runs on the committing thread, so it cannot race with a write, and its progress is committed
+//! with its effects, so it resumes after a restart.
+
+use std::sync::Arc;
+
+use ebbdb_store::{Bytes, Space};
+use futures::TryStreamExt;
+use serde::{Deserialize, Serialize};
+
+use super::{Txn, replace::IndexWrites};
+use crate::{
+    Result, Timestamp,
+    catalog::Table,
+    layout::{self, Id, Section},
+    record::{Filing, Record},
+    stream::{Change, RETENTION, Shard, Stream},
+    tally::Tally,
+};
+
+/// However few its entries, a step ends once it has read this much.
+const STEP_BYTES: usize = 2 << 20;
+/// The least that one table is given, however many are waiting.
+const MIN_SHARE: usize = 8;
+
+/// When to look for work again. Both times may be early.
+#[derive(Default)]
+pub(super) struct Agenda {
+    /// On the database's clock.
+    pub tables_at: Timestamp,
+    /// On the wall clock.
+    pub streams_at: Timestamp,
+    /// Who was served last, so that a large backlog starves nobody.
+    last_served: Id,
+}
+
+/// A dropped table or index whose keys are still being deleted.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Dropped {
+    /// Its data goes first, then its queue.
+    data_is_gone: bool,
+    from: Vec<u8>,
+}
+
+impl Section for Dropped {
+    const TAG: u8 = b'd';
+}
+
+#[derive(Clone, Copy)]
+enum Chore {
+    Tend,
+    Trim,
+    Purge,
+}
+
+/// Some entries of a range, and the key of the one after them.
+struct Step {
+    entries: Vec<(Bytes, Bytes)>,
+    next: Option<Vec<u8>>,
+}
+
+impl Txn {
+    pub(super) fn has_chores(&self) -> bool {
+        self.agenda.tables_at <= self.now.trusted || self.agenda.streams_at <= self.wall_time
+    }
+
+    pub(super) fn note_new_chores(&mut self) {
+        let dropped = self.dropped.changed().map(|_| Timestamp::EPOCH);
+        let agenda = &mut self.agenda;
+        agenda.tables_at =
+            self.tallies.changed().map(Tally::next_chore).chain(dropped).fold(agenda.tables_at, Ord::min);
+        agenda.streams_at = self.shards.changed().map(Shard::trim_at).fold(agenda.streams_at, Ord::min);
+    }
+
+    pub(super) fn discard(&mut self, id: Id) {
+        self.dropped.edit(id).from = id.range().start;
+    }
+
+    /// Handles about `budget` entries. Nothing may be pending, since scans see only the last commit.
+    pub(super) async fn do_chores(&mut self, budget: usize) -> Result<()> {
+        let tables = self.tallies.iter().filter(|(_, tally)| tally.next_chore() <= self.now.trusted);
+        let shards = self.shards.iter().filter(|(_, shard)| shard.trim_at() <= self.wall_time);
+        let mut due: Vec<_> = (tables.map(|(id, _)| (id, Chore::Tend)))
+            .chain(shards.map(|(id, _)| (id, Chore::Trim)))
+            .chain(self.dropped.iter().map(|(id, _)| (id, Chore::Purge)))
+            .collect();
+        due.sort_by_key(|(id, _)| (*id <= self.agenda.last_served, *id));
+
+        let share = (budget / due.len().max(1)).max(MIN_SHARE);
+        for (id, chore) in due.into_iter().take(budget.div_ceil(share)) {
+            self.agenda.last_served = id;
+            match chore {
+                Chore::Tend => self.tend(id, share).await?,
+                Chore::Trim => self.trim(id, share).await?,
+                Chore::Purge => self.purge(id, share).await?,
+            }
+        }
+
+        let dropped = self.dropped.iter().map(|_| Timestamp::EPOCH);
+        let tables = self.tallies.iter().map(|(_, tally)| tally.next_chore());
+        self.agenda.tables_at = tables.chain(dropped).fold(Timestamp::NEVER, Ord::min);
+        self.agenda.streams_at =
+            self.shards.iter().map(|(_, shard)| shard.trim_at()).fold(Timestamp::NEVER, Ord::min);
+        Ok(())
+    }
+
+    /// Up to `limit` entries of `owner` from the key `from`, for as long as `wanted` accepts them.
+    async fn step(
+        &self,
+        (space, owner): (Space, Id),
+        from: &[u8],
+        limit: usize,
+        wanted: impl Fn(&[u8]) -> bool,
+    ) -> Result<Step> {
+        let mut scan = self.snapshot.scan(space, from, &owner.range().end, true);
+        let (mut entries, mut bytes) = (Vec::new(), 0);
+        while let Some((key, value)) = scan.try_next().await? {
+            if entries.len() == limit || bytes > STEP_BYTES || !wanted(&key) {
+                return Ok(Step { entries, next: Some(key.to_vec()) });
+            }
+            bytes += value.len();
+            entries.push((key, value));
+        }
+        Ok(Step { entries, next: None })
+    }
+
+    /// The records of a step over a table, as earlier chores of this group have left them.
+    fn records(&self, entries: Vec<(Bytes, Bytes)>) -> Result<Vec<(Bytes, Record)>> {
+        let current = entries.into_iter().filter_map(|(key, committed)| {
+            let record = Record::decode(self.batch.get(Space::Data, &key).unwrap_or(Some(&committed))?);
+            Some(record.map(|record| (key, record)))
+        });
+        current.collect()
+    }
+
+    async fn tend(&mut self, table_id: Id, limit: usize) -> Result<()> {
+        let table = self.catalog.table_by_id(table_id)?.clone();
+        let tally = self.tally(&table);
+        if let Some(head) = tally.queue_head.as_ref().filter(|_| tally.next_due() <= self.now.trusted) {
+            self.reap(&table, head, limit).await?;
+        }
+        if let Some((index, from)) = tally.backfill_from.first_key_value() {
+            self.backfill(&table, *index, from, limit).await?;
+        }
+        if let Some(from) = &tally.refile_from {
+            self.refile(&self.catalog.table_by_id(table_id)?.clone(), from, limit).await?;
+        }
+        Ok(())
+    }
+
+    async fn reap(&mut self, table: &Table, head: &[u8], limit: usize) -> Result<()> {
+        let is_due = |entry: &[u8]| layout::queue_due(entry) <= self.now.trusted;
+        let step = self.step((Space::Queue, table.id), head, limit, is_due).await?;
+        self.tallies.edit(table.id).queue_head = step.next;
+        let mut due: Vec<_> =
+            step.entries.into_iter().map(|(entry, _)| (layout::queued_record_key(&entry), entry)).collect();
+        // Neighbouring records share blocks on disk.
+        due.sort_unstable();
+        for (key, entry) in due {
+            // The queue is only a hint: the item may have been renewed since it was filed.
+            match self.stored(&key).await? {
+                Some(record) if record.filing.due == layout::queue_due(&entry) => {
+                    self.review(table, &key, &record, None)
+                }
+                _ => self.batch.delete(Space::Queue, entry),
+            }
+        }
+        Ok(())
+    }
+
+    async fn refile(&mut self, table: &Table, from: &[u8], limit: usize) -> Result<()> {
+        let step = self.step((Space::Data, table.id), from, limit, |_| true).await?;
+        for (key, record) in self.records(step.entries)? {
+            self.review(table, &key, &record, Some(record.filing));
+        }
+        if step.next.is_none() {
+            let mut table = table.clone();
+            table.expiry.forget_replaced();
+            self.save_table(table);
+        }
+        self.tallies.edit(table.id).refile_from = step.next;
+        Ok(())
+    }
+
+    /// Removes the record if its time has come, and otherwise brings its header up to date,
+    /// keeping what is still good of the filing `kept`.
+    fn review(&mut self, table: &Table, key: &[u8], record: &Record, kept: Option<Filing>) {
+        let fate = table.expiry.fate(record);
+        if table.expiry.removes_unasked(&fate, self.now) {
+            return self.expire(table, key, record);
+        }
+        let filing = table.expiry.filing(&fate, kept, self.now);
+        let sealed = fate.sealed.then_some(fate.deadline);
+        if (filing, sealed) != (record.filing, record.sealed) {
+            self.replace(table, key, Some(record), Some(&Record { filing, sealed, ..record.clone() }));
+        }
+    }
+
+    async fn backfill(&mut self, table: &Table, index_id: Id, from: &[u8], limit: usize) -> Result<()> {
+        let position = table.indexes.iter().position(|index| index.id == index_id);
+        let position = position.expect("a backfill ends when its index is dropped");
+        let step = self.step((Space::Data, table.id), from, limit, |_| true).await?;
+        for (key, record) in self.records(step.entries)? {
+            self.reindex(
+                table,
+                &table.indexes[position],
+                &key,
+                (None, Some(&record)),
+                &mut IndexWrites::new(),
+            );
+        }
+        let progress = &mut self.tallies.edit(table.id).backfill_from;
+        if let Some(next) = step.next {
+            progress.insert(index_id, next);
+        } else {
+            progress.remove(&index_id);
+            let mut table = table.clone();
+            table.indexes[position].backfilling = false;
+            self.save_table(table);
+        }
+        Ok(())
+    }
+
+    async fn trim(&mut self, stream: Id, limit: usize) -> Result<()> {
+        let first = self.shards.edit(stream).first;
+        let step = self.step((Space::Log, stream), &layout::log_key(stream, first), limit, |_| true).await?;
+        let shard = self.shards.edit(stream);
+        if step.entries.is_empty() && shard.first == shard.next {
+            self.shards.remove(stream);
+            Stream::erase(stream, &mut self.batch);
+            Arc::make_mut(&mut self.catalog).streams.remove(&stream);
+            return Ok(());
+        }
+        for (key, stored) in step.entries {
+            shard.oldest = Change::decode(&stored)?.wall_time;
+            if self.wall_time <= shard.oldest + RETENTION {
+                break;
+            }
+            self.batch.delete(Space::Log, key);
+            shard.first += 1;
+        }
+        Ok(())
+    }
+
+    async fn purge(&mut self, id: Id, limit: usize) -> Result<()> {
+        let Dropped { data_is_gone, from } = std::mem::take(self.dropped.edit(id));
+        let space = if data_is_gone { Space::Queue } else { Space::Data };
+        let step = self.step((space, id), &from, limit, |_| true).await?;
+        step.entries.into_iter().for_each(|(key, _)| self.batch.delete(space, key));
+        match step.next {
+            Some(from) => *self.dropped.edit(id) = Dropped { data_is_gone, from },
+            None if data_is_gone => self.dropped.remove(id),
+            None => *self.dropped.edit(id) = Dropped { data_is_gone: true, from: id.range().start },
+        }
+        Ok(())
+    }
+}

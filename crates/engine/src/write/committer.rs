@@ -1,0 +1,229 @@
+//! The committing thread: gather the waiting writes, run them in order, sync once, publish, answer.
+
+use std::{
+    sync::{
+        Arc,
+        atomic::Ordering::Relaxed,
+        mpsc::{self, Receiver, Sender},
+    },
+    thread::{self, JoinHandle},
+    time::Duration,
+};
+
+use ebbdb_store::Store;
+use futures::{executor::block_on, future::LocalBoxFuture};
+use tokio::sync::oneshot;
+
+use super::Txn;
+use crate::{Error, Result, Timestamp, database::Shared};
+
+/// A group takes no more writes once it holds this much.
+const GROUP_BYTES: usize = 8 << 20;
+/// Entries of background work in one group when nobody is waiting.
+const IDLE_BUDGET: usize = 2048;
+/// The same while requests are coming in: small enough to hide behind a sync.
+const BUSY_BUDGET: usize = 32;
+/// How long after a request the database still counts as busy.
+const BUSY_FOR: Duration = Duration::from_millis(10);
+/// While work lies ahead, the clock is looked at this often in case it has been stepped.
+const MAX_SLEEP: Duration = Duration::from_secs(1);
+
+enum Message {
+    Write(Box<dyn Job>),
+    Settle(oneshot::Sender<Result<()>>),
+    /// The store would like a new snapshot to be published.
+    Refresh,
+    Close,
+}
+
+trait Job: Send {
+    fn run<'a>(&'a mut self, txn: &'a mut Txn) -> LocalBoxFuture<'a, ()>;
+
+    fn answer(self: Box<Self>, committed: Result<()>);
+}
+
+struct Waiting<F, T> {
+    job: F,
+    outcome: Result<T>,
+    reply: oneshot::Sender<Result<T>>,
+}
+
+impl<F: AsyncFn(&mut Txn) -> Result<T> + Send, T: Send> Job for Waiting<F, T> {
+    fn run<'a>(&'a mut self, txn: &'a mut Txn) -> LocalBoxFuture<'a, ()> {
+        Box::pin(async { self.outcome = (self.job)(txn).await })
+    }
+
+    fn answer(self: Box<Self>, committed: Result<()>) {
+        // The caller may have gone; the write stands all the same.
+        let _ = self.reply.send(committed.and(self.outcome));
+    }
+}
+
+/// The handle to the thread. Dropping it commits what was submitted and closes the store.
+pub(crate) struct Committer {
+    inbox: Sender<Message>,
+    thread: Option<JoinHandle<()>>,
+}
+
+impl Committer {
+    pub fn start(mut store: Box<dyn Store>, txn: Txn, shared: Arc<Shared>) -> Result<Self> {
+        let (inbox, messages) = mpsc::channel();
+        let refresh = inbox.clone();
+        store.on_stale_snapshot(Box::new(move || drop(refresh.send(Message::Refresh))));
+        let worker = Worker {
+            txn,
+            store,
+            shared,
+            messages,
+            settling: Vec::new(),
+            busy_until: Duration::ZERO,
+            last_writes: 0,
+        };
+        let thread = thread::Builder::new().name("ebbdb-commit".into()).spawn(|| block_on(worker.run()));
+        Ok(Self { inbox, thread: Some(thread.map_err(ebbdb_store::Error::failed)?) })
+    }
+
+    pub fn submit<T, F>(&self, job: F) -> impl Future<Output = Result<T>> + use<T, F>
+    where
+        T: Send + 'static,
+        F: AsyncFn(&mut Txn) -> Result<T> + Send + 'static,
+    {
+        let (reply, answer) = oneshot::channel();
+        self.send(Message::Write(Box::new(Waiting { job, outcome: Err(Error::Closed), reply })));
+        received(answer)
+    }
+
+    pub async fn settle(&self) -> Result<()> {
+        let (reply, answer) = oneshot::channel();
+        self.send(Message::Settle(reply));
+        received(answer).await
+    }
+
+    fn send(&self, message: Message) {
+        // If the thread has gone, the message is dropped and its sender hears `Closed`.
+        let _ = self.inbox.send(message);
+    }
+}
+
+async fn received<T>(answer: oneshot::Receiver<Result<T>>) -> Result<T> {
+    answer.await.unwrap_or(Err(Error::Closed))
+}
+
+impl Drop for Committer {
+    fn drop(&mut self) {
+        self.send(Message::Close);
+        if self.thread.take().is_some_and(|thread| thread.join().is_err()) {
+            tracing::error!("the committing thread panicked");
+        }
+    }
+}
+
+struct Worker {
+    txn: Txn,
+    store: Box<dyn Store>,
+    shared: Arc<Shared>,
+    messages: Receiver<Message>,
+    settling: Vec<oneshot::Sender<Result<()>>>,
+    /// On the monotonic clock.
+    busy_until: Duration,
+    /// How many keys the requests of the last group wrote.
+    last_writes: usize,
+}
+
+impl Worker {
+    async fn run(mut self) {
+        let (mut jobs, mut closing) = (Vec::new(), false);
+        while !closing || !jobs.is_empty() {
+            let first = if jobs.is_empty() { self.wait() } else { None };
+            let mut refresh = false;
+            for message in first.into_iter().chain(self.messages.try_iter()) {
+                match message {
+                    Message::Write(job) => jobs.push(job),
+                    Message::Settle(reply) => self.settling.push(reply),
+                    Message::Refresh => refresh = true,
+                    Message::Close => closing = true,
+                }
+            }
+            if closing {
+                self.txn.store_time();
+            }
+
+            let mut taken = jobs.len();
+            let committed = match self.shared.failure.get() {
+                Some(failure) => Err(failure.clone()),
+                None => self.commit_group(&mut jobs, &mut taken, refresh).await.inspect_err(|failure| {
+                    tracing::error!("writes have stopped: {failure}");
+                    self.shared.failure.get_or_init(|| failure.clone());
+                }),
+            };
+            jobs.drain(..taken).for_each(|job| job.answer(committed.clone()));
+            if committed.is_err() || !self.txn.has_chores() {
+                self.settling.drain(..).for_each(|reply| drop(reply.send(committed.clone())));
+            }
+        }
+    }
+
+    /// The next message, or `None` when background work falls due first.
+    fn wait(&mut self) -> Option<Message> {
+        if let Ok(message) = self.messages.try_recv() {
+            return Some(message);
+        }
+        self.read_clock();
+        let (Txn { agenda, now, wall_time, .. }, clock) = (&self.txn, &self.shared.clock);
+        // A test clock moves only by a write, which wakes the thread anyway.
+        let tables_at = if clock.is_test() && agenda.tables_at > now.trusted {
+            Timestamp::NEVER
+        } else {
+            agenda.tables_at
+        };
+        if self.shared.failure.get().is_some() || tables_at.min(agenda.streams_at) == Timestamp::NEVER {
+            return self.messages.recv().ok();
+        }
+        let sleep = tables_at.since(now.trusted).min(agenda.streams_at.since(*wall_time)).min(MAX_SLEEP);
+        self.messages.recv_timeout(sleep).ok()
+    }
+
+    fn read_clock(&mut self) {
+        self.txn.now = self.shared.clock.now(self.txn.root.time);
+        self.txn.wall_time = self.shared.clock.wall();
+    }
+
+    /// Runs as many of `jobs` as fit in one commit, and sets `taken` to their number.
+    async fn commit_group(
+        &mut self,
+        jobs: &mut [Box<dyn Job>],
+        taken: &mut usize,
+        refresh: bool,
+    ) -> Result<()> {
+        // Only now that the group is closed, so that no request is judged by a time before it came.
+        self.read_clock();
+        if self.txn.has_chores() {
+            let budget = self.chore_budget(!jobs.is_empty());
+            self.txn.do_chores(budget).await?;
+        }
+        let chore_writes = self.txn.batch.len();
+        for (position, job) in jobs.iter_mut().enumerate() {
+            job.run(&mut self.txn).await;
+            if self.txn.batch_bytes > GROUP_BYTES {
+                *taken = position + 1;
+                break;
+            }
+        }
+        self.last_writes = self.txn.batch.len() - chore_writes;
+
+        if self.txn.commit(&mut *self.store).await? || refresh {
+            self.txn.snapshot = self.store.snapshot().await?;
+            self.shared.published.store(Arc::new(self.txn.published()));
+        }
+        Ok(())
+    }
+
+    /// Grows with the write load, so that removal always keeps pace with it.
+    fn chore_budget(&mut self, has_jobs: bool) -> usize {
+        let now = self.shared.clock.monotonic();
+        if self.shared.is_being_read.swap(false, Relaxed) || has_jobs {
+            self.busy_until = now + BUSY_FOR;
+        }
+        if now < self.busy_until { BUSY_BUDGET + self.last_writes } else { IDLE_BUDGET }
+    }
+}

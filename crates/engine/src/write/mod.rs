@@ -1,0 +1,17 @@
+//! The write path.
+//!
+//! One thread, the [`Committer`], runs every write in order on a [`Txn`], and commits each group
+//! of them with one sync. A request becomes a [`Write`], which is first planned and then applied;
+//! applying it, like all background work, goes through [`Txn::replace`].
+
+mod chores;
+mod committer;
+mod ledger;
+mod plan;
+mod replace;
+mod schema;
+mod txn;
+
+pub(crate) use committer::Committer;
+pub(crate) use plan::{Change, Outcome, Plan, Write};
+pub(crate) use txn::Txn;

@@ -1,0 +1,279 @@
+//! One write to one item: a put, update, delete or bare check, under an optional condition.
+//!
+//! Planning reads and may fail. Applying only writes and cannot fail. So a transaction plans all
+//! its writes before it applies any, and nothing ever has to be rolled back.
+
+use std::sync::Arc;
+
+use ebbdb_model::{
+    Invalid, Item, MAX_ITEM_BYTES,
+    expression::{Condition, Update},
+    key::KeyFault,
+    refuse,
+};
+
+use super::{Txn, replace::IndexWrites, txn::Found};
+use crate::{
+    Error, Result, Timestamp,
+    api::ReturnValues,
+    catalog::Table,
+    expiry::reserved::{self, TtlName},
+    index::Index,
+    layout::Id,
+    record::{Filing, Record},
+};
+
+pub(crate) enum Change {
+    Put(Item),
+    /// Without an update, only the key is written.
+    Update {
+        key: Item,
+        update: Option<Update>,
+    },
+    Delete(Item),
+    Check(Item),
+}
+
+/// A write that is valid as far as can be told without the stored item.
+pub(crate) struct Write {
+    pub table_id: Id,
+    pub key: Vec<u8>,
+    change: Change,
+    /// Of the item that a put stores, or else of the key.
+    pub size: usize,
+    condition: Option<Condition>,
+    ttl_name: Option<TtlName>,
+    names_reserved: bool,
+    pub return_values: ReturnValues,
+    pub return_item_on_failure: bool,
+    /// A failed condition means that the key is taken.
+    pub is_insert: bool,
+}
+
+pub(crate) struct Plan<'a> {
+    write: &'a Write,
+    table: Arc<Table>,
+    found: Option<Found>,
+    new: Option<Record>,
+    returned: Option<Item>,
+}
+
+pub(crate) struct Outcome {
+    pub table: Arc<Table>,
+    /// What `ReturnValues` asked for.
+    pub returned: Option<Item>,
+    /// The larger of the item before and after.
+    pub size: usize,
+    pub index_writes: IndexWrites,
+    /// If the table has local indexes: the partition key, and a bound on its collection's bytes.
+    pub collection: Option<(Item, u64)>,
+}
+
+impl Write {
+    pub fn new(table: &Table, change: Change, condition: Option<Condition>) -> Result<Self> {
+        let mut names_reserved = reserved::are_named(condition.iter().flat_map(Condition::paths))?;
+        let (key, size, ttl_name) = match &change {
+            Change::Put(item) => {
+                let ttl_name = TtlName::among(item.attributes().map(|(name, _)| name))?;
+                let size = if ttl_name.is_some() { reserved::strip(item).size() } else { item.size() };
+                let key = table.record_key_of(item)?;
+                if size > MAX_ITEM_BYTES {
+                    refuse!("Item size has exceeded the maximum allowed size");
+                }
+                (key, size, ttl_name)
+            }
+            Change::Update { key, update: Some(update) } => {
+                let record_key = table.record_key(key)?;
+                let targets = || update.targets().iter().map(|path| &path.attribute);
+                if let Some(name) = targets().find(|name| table.key.contains(name.as_bytes())) {
+                    refuse!(parameter: "Cannot update attribute {name}. This attribute is part of the key");
+                }
+                names_reserved |= reserved::are_named(update.paths())?;
+                (record_key, key.size(), TtlName::among(targets().map(|name| name.as_bytes()))?)
+            }
+            Change::Update { key, .. } | Change::Delete(key) | Change::Check(key) => {
+                (table.record_key(key)?, key.size(), None)
+            }
+        };
+        Ok(Self {
+            table_id: table.id,
+            key,
+            change,
+            size,
+            condition,
+            ttl_name,
+            names_reserved,
+            return_values: ReturnValues::None,
+            return_item_on_failure: false,
+            is_insert: false,
+        })
+    }
+
+    /// Plans and applies the write by itself.
+    pub async fn run(&self, txn: &mut Txn) -> Result<Outcome> {
+        match self.plan(txn).await {
+            Ok(plan) => Ok(plan.apply(txn)),
+            Err(refusal) => txn.access(&[self.target()]).await.and(Err(refusal)),
+        }
+    }
+
+    pub fn target(&self) -> (Id, Vec<u8>) {
+        (self.table_id, self.key.clone())
+    }
+
+    pub async fn plan(&self, txn: &mut Txn) -> Result<Plan<'_>> {
+        let table = txn.catalog.table_by_id(self.table_id)?.clone();
+        let now = txn.now.at;
+        let found = txn.find(&table, &self.key).await?;
+        let live = found.as_ref().filter(|found| !found.hidden);
+        let old = live.map(|found| &found.record);
+        let seen = live.map(|Found { record, fate, .. }| match self.names_reserved {
+            true => reserved::overlay(&record.item, record, fate, now),
+            false => record.item.clone(),
+        });
+        // A put that could never succeed is refused whatever its condition says.
+        let put = match &self.change {
+            Change::Put(item) => Some(self.record(&table, item, None, now)?),
+            _ => None,
+        };
+        if self
+            .condition
+            .as_ref()
+            .is_some_and(|condition| !condition.holds(&seen.clone().unwrap_or_default()))
+        {
+            let shown = old.filter(|_| self.return_item_on_failure).map(|old| old.item.clone());
+            return Err(if self.is_insert { Error::DuplicateItem } else { Error::ConditionFailed(shown) });
+        }
+
+        let mut returned =
+            old.filter(|_| self.return_values == ReturnValues::AllOld).map(|old| old.item.clone());
+        let new = match &self.change {
+            Change::Update { key, update } => {
+                let before = seen.as_ref().unwrap_or(key);
+                let updated = update.as_ref().map(|update| update.apply(before)).transpose()?;
+                let record =
+                    self.record(&table, updated.as_ref().map_or(before, |updated| &updated.item), old, now)?;
+                returned = match self.return_values {
+                    ReturnValues::AllNew => Some(record.item.clone()),
+                    ReturnValues::UpdatedNew => updated.map(|updated| updated.written()),
+                    ReturnValues::UpdatedOld => update.as_ref().map(|update| update.overwritten(before)),
+                    _ => returned,
+                };
+                Some(record)
+            }
+            _ => put,
+        };
+        Ok(Plan { write: self, table, found, new, returned: returned.filter(|item| !item.is_empty()) })
+    }
+
+    /// The record for `written`, which may still have reserved attributes. An update passes the
+    /// record that it `continues`.
+    fn record(
+        &self,
+        table: &Table,
+        written: &Item,
+        continues: Option<&Record>,
+        now: Timestamp,
+    ) -> Result<Record> {
+        let is_update = matches!(self.change, Change::Update { .. });
+        let own = match self.ttl_name {
+            Some(name) => name.deadline(written, table.expiry.policy(), now)?,
+            None => continues.and_then(|old| old.own),
+        };
+        let item = if self.names_reserved || self.ttl_name.is_some() {
+            reserved::strip(written)
+        } else {
+            written.clone()
+        };
+        let size = if is_update { item.size() } else { self.size };
+        if size > MAX_ITEM_BYTES {
+            refuse!("Item size to update has exceeded the maximum allowed size");
+        }
+        for index in &table.indexes {
+            // An item from before the index may have a bad key for it, and can still be updated.
+            let is_new = |name: &str| continues.is_none_or(|old| old.item.get(name) != item.get(name));
+            if let Some((_, fault)) = index.key.faults(&item).find(|(attribute, _)| is_new(&attribute.name)) {
+                return Err(bad_index_key(index, fault, is_update).into());
+            }
+        }
+        let written_in = table.expiry.rules.generation;
+        Ok(Record { item, size, modified_at: now, written_in, own, sealed: None, filing: Filing::NONE })
+    }
+}
+
+fn bad_index_key(index: &Index, fault: KeyFault, is_update: bool) -> Invalid {
+    let cannot_be_empty =
+        |noun| format!("The AttributeValue for a key attribute cannot contain an empty {noun} value.");
+    match fault {
+        KeyFault::WrongKind(key, actual) => Invalid::parameter(format_args!(
+            "Type mismatch for Index Key {} Expected: {} Actual: {actual} IndexName: {}",
+            key.name, key.kind, index.name
+        )),
+        KeyFault::Empty(key) if is_update => Invalid(format!(
+            "One or more parameter values are not valid. The update expression attempted to update a secondary \
+             index key to a value that is not supported. {}",
+            cannot_be_empty(key.empty_noun())
+        )),
+        KeyFault::Empty(key) => Invalid(format!(
+            "One or more parameter values are not valid. A value specified for a secondary index key is not \
+             supported. {} IndexName: {}, IndexKey: {}",
+            cannot_be_empty(key.empty_noun()),
+            index.name,
+            key.name
+        )),
+        other => Invalid(format!("{} IndexName: {}", Invalid::from(other), index.name)),
+    }
+}
+
+impl Plan<'_> {
+    /// The live item that the write found.
+    pub fn old_item(&self) -> Option<&Item> {
+        self.found.as_ref().filter(|found| !found.hidden).map(|found| &found.record.item)
+    }
+
+    pub fn written_bytes(&self) -> usize {
+        self.new.as_ref().map_or(self.write.size, |new| new.size)
+    }
+
+    pub fn apply(self, txn: &mut Txn) -> Outcome {
+        let Self { write, table, found, mut new, returned } = self;
+        let is_check = matches!(write.change, Change::Check(_));
+        let old = match found {
+            Some(found) if found.hidden => {
+                if !is_check || table.expiry.removes_on_access(&found.fate, txn.now) {
+                    txn.expire(&table, &write.key, &found.record);
+                    txn.tallies.edit(table.id).late_updates +=
+                        u64::from(matches!(write.change, Change::Update { .. }));
+                }
+                None
+            }
+            live => live.map(|found| found.record),
+        };
+        if let Some(new) = &mut new {
+            let expiry = &table.expiry;
+            new.filing = expiry.filing(&expiry.fate(new), old.as_ref().map(|old| old.filing), txn.now);
+            let suspect = expiry.rules.attribute.as_ref().and_then(|attribute| attribute.read(new).1);
+            txn.tallies.edit(table.id).suspect_writes += u64::from(suspect.is_some());
+        }
+        let index_writes = if is_check {
+            IndexWrites::new()
+        } else {
+            txn.replace(&table, &write.key, old.as_ref(), new.as_ref())
+        };
+        let size = old.iter().chain(&new).map(|record| record.size).max().unwrap_or(0);
+        let collection = (!is_check).then(|| collection(txn, &table, &write.change)).flatten();
+        Outcome { table, returned, size, index_writes, collection }
+    }
+}
+
+/// Collections are not measured one by one, but none is larger than all of them together.
+fn collection(txn: &Txn, table: &Table, change: &Change) -> Option<(Item, u64)> {
+    let mut local = table.indexes.iter().filter(|index| !index.global).peekable();
+    local.peek()?;
+    let (Change::Put(item) | Change::Update { key: item, .. } | Change::Delete(item) | Change::Check(item)) =
+        change;
+    let index_bytes =
+        |tally: &crate::tally::Tally| local.map(|index| tally.index(index.id).bytes).sum::<u64>();
+    let bytes = txn.tallies.get(table.id).map_or(0, |tally| tally.stored.bytes + index_bytes(tally));
+    Some((item.retain(|name| name == table.key.partition[0].name.as_bytes()), bytes))
+}

@@ -1,0 +1,89 @@
+//! Changes to the catalog, and the background work that each of them sets going.
+
+use std::sync::Arc;
+
+use super::Txn;
+use crate::{
+    api::StreamViewType,
+    catalog::Table,
+    expiry::Rules,
+    index::Index,
+    layout::{Id, Section},
+    stream::Stream,
+};
+
+impl Txn {
+    pub fn new_id(&mut self) -> Id {
+        self.root.last_id.0 += 1;
+        self.root.last_id
+    }
+
+    pub fn save_table(&mut self, table: Table) -> Arc<Table> {
+        table.save(table.id, &mut self.batch);
+        let table = Arc::new(table);
+        Arc::make_mut(&mut self.catalog).insert(table.clone());
+        table
+    }
+
+    pub fn drop_table(&mut self, table: &Table) {
+        let mut table = table.clone();
+        self.close_stream(&mut table);
+        while let Some(index) = table.indexes.last() {
+            self.drop_index(index.id, &mut table);
+        }
+        self.discard(table.id);
+        self.tallies.remove(table.id);
+        Table::erase(table.id, &mut self.batch);
+        Arc::make_mut(&mut self.catalog).remove(&table);
+    }
+
+    // The rest change a copy of a table, which the caller then saves.
+
+    pub fn add_index(&mut self, mut index: Index, table: &mut Table) {
+        index.id = self.new_id();
+        let tally = self.tallies.edit(table.id);
+        index.backfilling = tally.stored.items > 0;
+        if index.backfilling {
+            tally.backfill_from.insert(index.id, table.id.range().start);
+        }
+        table.indexes.push(index);
+    }
+
+    pub fn drop_index(&mut self, id: Id, table: &mut Table) {
+        table.indexes.retain(|index| index.id != id);
+        let tally = self.tallies.edit(table.id);
+        tally.indexes.remove(&id);
+        tally.backfill_from.remove(&id);
+        self.discard(id);
+    }
+
+    pub fn open_stream(&mut self, view_type: StreamViewType, table: &mut Table) {
+        let namesakes = self.catalog.streams.values().filter(|stream| stream.table_name == table.name);
+        // The creation time is the stream's label, which must tell it from the others.
+        let created_at = namesakes.map(|stream| stream.created_at.next()).fold(self.wall_time, Ord::max);
+        let id = self.new_id();
+        let stream =
+            Stream { id, table_name: table.name.clone(), key: table.key.clone(), view_type, created_at };
+        stream.save(id, &mut self.batch);
+        self.shards.edit(id);
+        Arc::make_mut(&mut self.catalog).streams.insert(id, Arc::new(stream));
+        (table.stream, table.latest_stream) = (Some(id), Some(id));
+    }
+
+    pub fn close_stream(&mut self, table: &mut Table) {
+        if let Some(id) = table.stream.take() {
+            self.shards.edit(id).closed_at = Some(self.wall_time);
+        }
+    }
+
+    /// Readers go by the new rules at once. The queue and the indexes catch up in the background.
+    pub fn change_rules(&mut self, table: &mut Table, edit: impl FnOnce(&mut Rules)) {
+        table.expiry = table.expiry.changed(self.now, edit);
+        let tally = self.tallies.edit(table.id);
+        if tally.stored.items == 0 {
+            table.expiry.forget_replaced();
+        } else {
+            tally.refile_from = Some(table.id.range().start);
+        }
+    }
+}
