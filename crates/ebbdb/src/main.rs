@@ -1,0 +1,29 @@
+//! The `ebbdb` command.
+
+mod serve;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// A table database that speaks DynamoDB's protocol and treats expiry as a promise
+#[derive(Parser)]
+#[command(name = "ebbdb", version)]
+enum Command {
+    /// Run the server
+    Serve(serve::Arguments),
+}
+
+fn main() -> ExitCode {
+    let command = Command::parse();
+    tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).init();
+    let outcome = match command {
+        Command::Serve(arguments) => serve::run(&arguments),
+    };
+    outcome
+        .inspect_err(|error| eprintln!("ebbdb: {error:#}"))
+        .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+}

@@ -1,0 +1,114 @@
+//! Why a request was not served, in DynamoDB's names and status codes.
+
+use ebbdb_engine::Error;
+use ebbdb_model::json::DecodeError;
+use hyper::StatusCode;
+
+use crate::{
+    http::MAX_BODY_BYTES,
+    json::{Object, ToJson},
+};
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Failure {
+    #[error(transparent)]
+    Engine(#[from] Error),
+    #[error("{0}")]
+    Malformed(String),
+    #[error("{0}")]
+    UnknownOperation(String),
+    #[error("The request is larger than the limit of {MAX_BODY_BYTES} bytes")]
+    TooLarge,
+    #[error(
+        "This server has no keys, so it answers only requests whose Host and Origin are localhost or a loopback address"
+    )]
+    NotLocal,
+    #[error("Operations are sent by POST with an X-Amz-Target header; the only page is /healthz")]
+    NoSuchPage,
+}
+
+impl From<DecodeError> for Failure {
+    fn from(error: DecodeError) -> Self {
+        match error {
+            DecodeError::Malformed(cause) => Self::Malformed(cause),
+            DecodeError::Invalid(reason) => Self::Engine(reason.into()),
+        }
+    }
+}
+
+impl Failure {
+    pub fn status(&self) -> StatusCode {
+        match self {
+            Self::Engine(error) if error.is_internal() => StatusCode::INTERNAL_SERVER_ERROR,
+            Self::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
+            Self::NotLocal => StatusCode::FORBIDDEN,
+            Self::NoSuchPage => StatusCode::NOT_FOUND,
+            _ => StatusCode::BAD_REQUEST,
+        }
+    }
+
+    fn exception(&self) -> String {
+        let (namespace, name) = match self {
+            Self::Malformed(_) => (SERVICE, "SerializationException"),
+            Self::UnknownOperation(_) | Self::NoSuchPage => (SERVICE, "UnknownOperationException"),
+            Self::NotLocal => (SERVICE, "AccessDeniedException"),
+            Self::TooLarge => (VALIDATE, "ValidationException"),
+            Self::Engine(error) => match error {
+                Error::Invalid(_) | Error::KeyMismatch(_) => (VALIDATE, "ValidationException"),
+                Error::NotFound(_) => (DYNAMODB, "ResourceNotFoundException"),
+                Error::AccessDenied(_) => (SERVICE, "AccessDeniedException"),
+                Error::InUse(_) => (DYNAMODB, "ResourceInUseException"),
+                Error::LimitExceeded(_) => (DYNAMODB, "LimitExceededException"),
+                Error::TokenMismatch => (DYNAMODB, "IdempotentParameterMismatchException"),
+                Error::ConditionFailed(_) => (DYNAMODB, "ConditionalCheckFailedException"),
+                Error::DuplicateItem => (DYNAMODB, "DuplicateItemException"),
+                Error::Canceled(_) => (DYNAMODB, "TransactionCanceledException"),
+                Error::ItemNotFound => (DYNAMODB, "ItemNotFoundException"),
+                Error::IteratorExpired => (DYNAMODB, "ExpiredIteratorException"),
+                Error::Trimmed => (DYNAMODB, "TrimmedDataAccessException"),
+                Error::WrongClock(_) | Error::Damaged(_) | Error::Store(_) | Error::Closed => {
+                    (DYNAMODB, "InternalServerError")
+                }
+            },
+        };
+        format!("{namespace}#{name}")
+    }
+}
+
+const SERVICE: &str = "com.amazon.coral.service";
+const VALIDATE: &str = "com.amazon.coral.validate";
+const DYNAMODB: &str = "com.amazonaws.dynamodb.v20120810";
+
+impl ToJson for Failure {
+    fn write(&self, out: &mut Vec<u8>) {
+        let reply = Object::new(out).field("__type", self.exception().as_str());
+        let message = self.to_string();
+        // The service model spells `Message` with a capital for just these two.
+        match self {
+            Self::Engine(Error::Canceled(reasons)) => {
+                let reasons: Vec<_> = reasons.iter().map(|reason| MemberError(reason.as_ref())).collect();
+                reply.field("Message", message.as_str()).field("CancellationReasons", &reasons)
+            }
+            Self::Engine(Error::TokenMismatch) => reply.field("Message", message.as_str()),
+            Self::Engine(Error::ConditionFailed(item)) => {
+                reply.field("message", message.as_str()).optional("Item", item)
+            }
+            _ => reply.field("message", message.as_str()),
+        }
+        .end();
+    }
+}
+
+/// What became of one member of a transaction or a batch.
+pub(crate) struct MemberError<'a>(pub Option<&'a Error>);
+
+impl ToJson for MemberError<'_> {
+    fn write(&self, out: &mut Vec<u8>) {
+        let item = if let Some(Error::ConditionFailed(item)) = self.0 { item } else { &None };
+        Object::new(out)
+            .field("Code", self.0.map_or("None", Error::member_code))
+            .optional("Message", &self.0.map(Error::to_string))
+            .optional("Item", item)
+            .end();
+    }
+}
