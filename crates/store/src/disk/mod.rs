@@ -1,5 +1,6 @@
 //! The embedded store, on fjall's log-structured trees.
 
+mod cache;
 mod directory;
 mod rotator;
 mod sweeper;
@@ -8,10 +9,10 @@ use std::{path::Path, sync::Arc};
 
 use fjall::{
     CompressionType, Database, Keyspace, KeyspaceCreateOptions, PersistMode, Readable,
-    config::{CompressionPolicy, PartitioningPolicy, PinningPolicy},
+    config::{CompressionPolicy, FilterPolicy, PartitioningPolicy, PinningPolicy, RestartIntervalPolicy},
 };
 
-use self::{rotator::Rotator, sweeper::Sweeper};
+use self::{cache::ValueCache, rotator::Rotator, sweeper::Sweeper};
 use crate::{Batch, Bytes, Entries, Error, Reply, Result, Snapshot, Space, Store, in_order, ready};
 
 const MIB: u64 = 1 << 20;
@@ -24,6 +25,10 @@ pub struct DiskStore {
     sweeper: Sweeper,
     keyspaces: Keyspaces,
     database: Database,
+    /// Of the `Data` space.
+    cache: Arc<ValueCache>,
+    /// Since the store was opened.
+    commits: u64,
 }
 
 impl DiskStore {
@@ -31,7 +36,7 @@ impl DiskStore {
     /// stores there, and `memory_bytes` is shared out between the cache and the write buffers.
     pub fn open(directory: &Path, format: u32, memory_bytes: u64) -> Result<Self> {
         let database = Database::builder(directory::prepare(directory, format)?)
-            .cache_size(memory_bytes / 4)
+            .cache_size(memory_bytes / 6)
             // Journals are read at start-up, so this bounds the time to recover.
             .max_journaling_size(128 * MIB)
             // fjall's first worker spins while compactions wait for another, so there are two others.
@@ -44,13 +49,15 @@ impl DiskStore {
             })?;
         let keyspaces: Keyspaces = Space::ALL
             .into_iter()
-            .map(|space| database.keyspace(name(space), options).map_err(Error::failed))
+            .map(|space| database.keyspace(name(space), || options(space)).map_err(Error::failed))
             .collect::<Result<_>>()?;
         Ok(Self {
             rotator: Rotator::start(keyspaces.clone(), memory_bytes).map_err(Error::failed)?,
             sweeper: Sweeper::start(keyspaces.clone()).map_err(Error::failed)?,
             keyspaces,
             database,
+            cache: Arc::new(ValueCache::new(memory_bytes / 6)),
+            commits: 0,
         })
     }
 }
@@ -64,15 +71,26 @@ fn name(space: Space) -> &'static str {
     }
 }
 
-fn options() -> KeyspaceCreateOptions {
-    KeyspaceCreateOptions::default()
+fn options(space: Space) -> KeyspaceCreateOptions {
+    // The two top levels are small and keep their indexes and filters in memory. Those of the rest
+    // are cut into pieces that go through the cache, so memory does not grow with the data.
+    let (pinned, partitioned) =
+        (PinningPolicy::new([true, true, false]), PartitioningPolicy::new([false, false, true]));
+    let options = KeyspaceCreateOptions::default()
         // Never reached: the `Rotator` decides.
         .max_memtable_size(u64::MAX)
         .data_block_compression_policy(CompressionPolicy::disabled())
-        .index_block_partitioning_policy(PartitioningPolicy::all(false))
-        .filter_block_partitioning_policy(PartitioningPolicy::all(false))
-        .index_block_pinning_policy(PinningPolicy::all(true))
-        .filter_block_pinning_policy(PinningPolicy::all(true))
+        .index_block_pinning_policy(pinned.clone())
+        .filter_block_pinning_policy(pinned)
+        .index_block_partitioning_policy(partitioned.clone())
+        .filter_block_partitioning_policy(partitioned);
+    match space {
+        Space::Meta | Space::Data => {
+            options.data_block_restart_interval_policy(RestartIntervalPolicy::all(4))
+        }
+        // These are read by range, where a filter is no help.
+        Space::Queue | Space::Log => options.filter_policy(FilterPolicy::disabled()),
+    }
 }
 
 impl Store for DiskStore {
@@ -81,6 +99,8 @@ impl Store for DiskStore {
         ready(Ok(Arc::new(DiskSnapshot {
             snapshot: self.database.snapshot(),
             keyspaces: self.keyspaces.clone(),
+            cache: self.cache.clone(),
+            commit: self.commits,
         }) as _))
     }
 
@@ -88,7 +108,11 @@ impl Store for DiskStore {
         let mut writes = fjall::OwnedWriteBatch::with_capacity(self.database.clone(), batch.len())
             .durability(Some(PersistMode::SyncData));
         let mut deleted = [0; Space::ALL.len()];
+        self.commits += 1;
         for (space, key, value) in batch.into_writes() {
+            if space == Space::Data {
+                self.cache.note_write(&key, value.as_ref(), self.commits);
+            }
             let keyspace = &self.keyspaces[space as usize];
             if let Some(value) = value {
                 writes.insert(keyspace, key, value);
@@ -110,12 +134,21 @@ impl Store for DiskStore {
 
 struct DiskSnapshot {
     snapshot: fjall::Snapshot,
+    commit: u64,
+    cache: Arc<ValueCache>,
     keyspaces: Keyspaces,
 }
 
 impl Snapshot for DiskSnapshot {
     fn get(&self, space: Space, key: &[u8]) -> Reply<'_, Option<Bytes>> {
+        let cache = (space == Space::Data).then_some(&self.cache);
+        if let Some(value) = cache.and_then(|cache| cache.get(key, self.commit)) {
+            return ready(Ok(Some(value)));
+        }
         let value = self.snapshot.get(&self.keyspaces[space as usize], key);
+        if let (Some(cache), Ok(Some(value))) = (cache, &value) {
+            cache.offer(key, value, self.commit);
+        }
         ready(value.map(|value| value.map(Bytes::from)).map_err(Error::failed))
     }
 
