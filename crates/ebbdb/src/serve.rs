@@ -12,6 +12,8 @@ use clap::builder::BoolishValueParser;
 use ebbdb_engine::{Database, ExpiryPolicy, Options, TestClock, Timestamp};
 use tokio::net::{TcpListener, TcpSocket};
 
+/// Closing waits for any compaction under way. That can take long, and is safe to abandon.
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(3);
 const MIN_MEMORY_BYTES: u64 = 32 << 20;
 
 #[derive(clap::Args)]
@@ -113,7 +115,8 @@ impl Arguments {
 
 pub fn run(arguments: &Arguments) -> Result<()> {
     let address = arguments.address()?;
-    tokio::runtime::Runtime::new()?.block_on(async {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let database = runtime.block_on(async {
         let listener = listen(address).with_context(|| format!("cannot listen on {address}"))?;
         let (database, place) = arguments.open()?;
         let stop = stop_signal()?;
@@ -127,9 +130,13 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         );
         // A closed standard output is no reason not to serve.
         let _ = io::stdout().write_all(greeting.as_bytes());
-        ebbdb_server::serve(listener, database, stop).await;
-        Ok(())
-    })
+        ebbdb_server::serve(listener, database.clone(), stop).await?;
+        anyhow::Ok(database)
+    })?;
+    let closing = runtime.spawn_blocking(|| drop(database));
+    let _ = runtime.block_on(async { tokio::time::timeout(CLOSE_TIMEOUT, closing).await });
+    runtime.shutdown_background();
+    Ok(())
 }
 
 fn listen(address: SocketAddr) -> io::Result<TcpListener> {

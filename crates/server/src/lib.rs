@@ -5,22 +5,30 @@ mod http;
 mod json;
 mod local;
 mod operations;
+mod workers;
 
-use std::{pin::pin, sync::Arc, time::Duration};
+use std::{io, net::TcpStream, pin::pin, sync::Arc, time::Duration};
 
 use ebbdb_engine::Database;
 use hyper::{server::conn::http1, service::service_fn};
-use hyper_util::{rt::TokioIo, server::graceful::GracefulShutdown};
+use hyper_util::{
+    rt::TokioIo,
+    server::graceful::{GracefulShutdown, Watcher},
+};
 use tokio::{net::TcpListener, time};
 
-use crate::http::Service;
+use crate::{http::Service, workers::Workers};
 
 /// How long requests under way get to finish when the server stops.
 const GRACE: Duration = Duration::from_secs(3);
 
-/// Answers requests until `stop` completes.
-pub async fn serve(listener: TcpListener, database: Database, stop: impl Future<Output = ()>) {
-    let service = Arc::new(Service::new(database));
+/// Answers requests, on threads of its own, until `stop` completes.
+pub async fn serve(
+    listener: TcpListener,
+    database: Database,
+    stop: impl Future<Output = ()>,
+) -> io::Result<()> {
+    let (service, workers) = (Arc::new(Service::new(database)), Workers::start()?);
     let connections = GracefulShutdown::new();
     let mut stop = pin!(stop);
     loop {
@@ -28,15 +36,11 @@ pub async fn serve(listener: TcpListener, database: Database, stop: impl Future<
             accepted = listener.accept() => accepted,
             () = &mut stop => break,
         };
-        match accepted.and_then(|(socket, _)| socket.set_nodelay(true).map(|()| socket)) {
+        match accepted.and_then(|(socket, _)| socket.into_std()) {
             Ok(socket) => {
-                let (service, watcher) = (service.clone(), connections.watcher());
-                tokio::spawn(async move {
-                    let answer = service_fn(|request| service.answer(request));
-                    let connection = http1::Builder::new().serve_connection(TokioIo::new(socket), answer);
-                    if let Err(cause) = watcher.watch(connection).await {
-                        tracing::debug!("a connection failed: {cause}");
-                    }
+                let conversation = converse(socket, service.clone(), connections.watcher());
+                workers.spawn(async {
+                    conversation.await.unwrap_or_else(|cause| tracing::debug!("a connection failed: {cause}"))
                 });
             }
             Err(cause) => {
@@ -50,4 +54,13 @@ pub async fn serve(listener: TcpListener, database: Database, stop: impl Future<
     if time::timeout(GRACE, connections.shutdown()).await.is_err() {
         tracing::warn!("stopping with requests unfinished");
     }
+    Ok(())
+}
+
+async fn converse(socket: TcpStream, service: Arc<Service>, watcher: Watcher) -> io::Result<()> {
+    socket.set_nodelay(true)?;
+    let socket = TokioIo::new(tokio::net::TcpStream::from_std(socket)?);
+    let connection =
+        http1::Builder::new().serve_connection(socket, service_fn(|request| service.answer(request)));
+    watcher.watch(connection).await.map_err(io::Error::other)
 }
