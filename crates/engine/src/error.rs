@@ -14,6 +14,9 @@ pub enum Error {
     KeyMismatch(Invalid),
     #[error("{0}")]
     NotFound(String),
+    /// The operations about backups have their own name for a missing table.
+    #[error("Table not found: {0}")]
+    TableNotFound(String),
     #[error("{0}")]
     AccessDenied(String),
     #[error("{0}")]

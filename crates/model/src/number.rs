@@ -62,9 +62,13 @@ pub(crate) fn canonicalize(text: &str, out: &mut Vec<u8>) -> Result<()> {
     Ok(())
 }
 
+fn overflow() -> Invalid {
+    Invalid::new("Number overflow. Attempting to store a number with magnitude larger than supported range")
+}
+
 fn check_magnitude(exponent: i64) -> Result<()> {
     if exponent > MAX_EXPONENT {
-        refuse!("Number overflow. Attempting to store a number with magnitude larger than supported range");
+        return Err(overflow());
     }
     if exponent < MIN_EXPONENT {
         refuse!("Number underflow. Attempting to store a number with magnitude smaller than supported range");
@@ -152,7 +156,10 @@ impl<'a> Number<'a> {
         };
         let result = if subtract { exact(self)? - exact(other)? } else { exact(self)? + exact(other)? };
         let mut out = Vec::new();
-        canonicalize(&result.to_plain_string(), &mut out)?;
+        canonicalize(&result.to_plain_string(), &mut out).map_err(|reason| {
+            // DynamoDB calls a sum that needs too many digits an overflow.
+            if result.normalized().digits() > MAX_DIGITS as u64 { overflow() } else { reason }
+        })?;
         Ok(out)
     }
 }

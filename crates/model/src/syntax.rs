@@ -1,13 +1,17 @@
 //! What the expression language and PartiQL have in common: a token cursor, and the grammar of
 //! `AND`, `OR`, `NOT` and function calls.
 
+use std::mem::{replace, take};
+
 use crate::{
     Invalid, Result,
     expression::{Condition, Operand},
 };
 
-/// DynamoDB allows 300 operators, so nothing valid nests deeper. It also bounds our recursion.
-pub(crate) const MAX_NESTING: usize = 300;
+/// DynamoDB allows 300 operators, so no valid condition nests deeper.
+const MAX_NESTING: usize = 300;
+/// For operands, calls and literals, which are read by recursion. Values nest only 32 deep.
+const MAX_RECURSION: usize = 64;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Class {
@@ -62,7 +66,7 @@ pub(crate) fn symbol_length(text: &str, pairs: &[&str]) -> usize {
 pub(crate) struct Tokens<'a> {
     pub source: &'a str,
     tokens: Vec<Token<'a>>,
-    position: usize,
+    pub position: usize,
     nesting: usize,
 }
 
@@ -109,14 +113,47 @@ impl<'a> Tokens<'a> {
     }
 }
 
+fn too_nested(limit: usize) -> Invalid {
+    Invalid(format!("The expression is nested more than {limit} levels deep;"))
+}
+
+/// A condition that has been read in part.
+#[derive(Default)]
+struct Unfinished {
+    /// Where its opening parenthesis stands among the tokens.
+    opened_at: usize,
+    any: Vec<Condition>,
+    all: Vec<Condition>,
+    /// The `NOT`s that wait for the next term.
+    negations: usize,
+}
+
+fn joined(earlier: &mut Vec<Condition>, last: Condition, join: fn(Vec<Condition>) -> Condition) -> Condition {
+    if earlier.is_empty() {
+        return last;
+    }
+    earlier.push(last);
+    join(take(earlier))
+}
+
 pub(crate) trait Grammar<'a>: Sized {
     fn tokens(&mut self) -> &mut Tokens<'a>;
 
     /// The error for a next token that does not fit.
     fn unexpected(&self) -> Invalid;
 
-    /// A condition without `AND`, `OR` or `NOT` at its top.
+    /// A condition without `AND`, `OR`, `NOT` or parentheses at its top.
     fn predicate(&mut self) -> Result<Condition>;
+
+    /// Whether a condition in parentheses comes next.
+    fn at_group(&mut self) -> bool {
+        self.tokens().peek().is("(")
+    }
+
+    /// Takes the parenthesis that closes the one at the position `_opened_at`.
+    fn close_group(&mut self, _opened_at: usize) -> Result<()> {
+        self.expect(")")
+    }
 
     fn eat(&mut self, text: &str) -> bool {
         self.tokens().eat(text)
@@ -145,21 +182,48 @@ pub(crate) trait Grammar<'a>: Sized {
     /// Every recursive rule goes through here.
     fn nested<T>(&mut self, rule: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         self.tokens().nesting += 1;
-        if self.tokens().nesting > MAX_NESTING {
-            return Err(Invalid(format!("The expression is nested more than {MAX_NESTING} levels deep;")));
+        if self.tokens().nesting > MAX_RECURSION {
+            return Err(too_nested(MAX_RECURSION));
         }
         let parsed = rule(self);
         self.tokens().nesting -= 1;
         parsed
     }
 
+    /// Keeps its own stack, because 300 levels of recursion can exhaust a thread's.
     fn condition(&mut self) -> Result<Condition> {
-        let conjunction = |parser: &mut Self| parser.separated("AND", Self::negation).map(Condition::all);
-        self.separated("OR", conjunction).map(Condition::any)
-    }
-
-    fn negation(&mut self) -> Result<Condition> {
-        if self.eat("NOT") { Ok(!self.nested(Self::negation)?) } else { self.predicate() }
+        let (mut current, mut enclosing, mut negations) = (Unfinished::default(), Vec::new(), 0);
+        loop {
+            if enclosing.len().max(negations) > MAX_NESTING {
+                return Err(too_nested(MAX_NESTING));
+            }
+            if self.eat("NOT") {
+                negations += 1;
+                current.negations += 1;
+                continue;
+            }
+            if self.at_group() {
+                let inner = Unfinished { opened_at: self.tokens().position, ..Unfinished::default() };
+                enclosing.push(replace(&mut current, inner));
+                self.tokens().advance();
+                continue;
+            }
+            let mut term = self.predicate()?;
+            loop {
+                negations -= current.negations;
+                term = (0..take(&mut current.negations)).fold(term, |term, _| !term);
+                if self.eat("AND") {
+                    break current.all.push(term);
+                }
+                term = joined(&mut current.all, term, Condition::All);
+                if self.eat("OR") {
+                    break current.any.push(term);
+                }
+                term = joined(&mut current.any, term, Condition::Any);
+                let Some(outer) = enclosing.pop() else { return Ok(term) };
+                self.close_group(replace(&mut current, outer).opened_at)?;
+            }
+        }
     }
 
     fn arguments<T>(&mut self, argument: fn(&mut Self) -> Result<T>) -> Result<Vec<T>> {

@@ -56,6 +56,7 @@ impl Failure {
             Self::Engine(error) => match error {
                 Error::Invalid(_) | Error::KeyMismatch(_) => (VALIDATE, "ValidationException"),
                 Error::NotFound(_) => (DYNAMODB, "ResourceNotFoundException"),
+                Error::TableNotFound(_) => (DYNAMODB, "TableNotFoundException"),
                 Error::AccessDenied(_) => (SERVICE, "AccessDeniedException"),
                 Error::InUse(_) => (DYNAMODB, "ResourceInUseException"),
                 Error::LimitExceeded(_) => (DYNAMODB, "LimitExceededException"),

@@ -64,6 +64,7 @@ pub(crate) async fn call<'a>(
             "UntagResource" => serde!(untag_resource),
             "ListTagsOfResource" => serde!(list_tags_of_resource),
             "DescribeContinuousBackups" => serde!(describe_continuous_backups),
+            "UpdateContinuousBackups" => serde!(update_continuous_backups),
             "DescribeLimits" => serde!(describe_limits),
             "DescribeEndpoints" => {
                 let NoParameters {} = decode(body)?;

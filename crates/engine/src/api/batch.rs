@@ -8,7 +8,7 @@ use super::{
     ConsumedCapacity, Empty, ItemCollectionMetrics, ReturnCapacity, ReturnMetrics, TableName,
     capacity::{Access, Meter},
     constraints::Constraints,
-    expressions::first_repeat,
+    expressions::{PROJECTION, check_keys_are_scalars, first_repeat, placeholders},
     get,
 };
 use crate::{
@@ -107,8 +107,9 @@ impl Read for ParsedBatchGet<'_> {
 
     async fn read(&self, view: &mut View) -> Result<BatchGetItemOutput> {
         let mut resolved = Vec::with_capacity(self.tables.len());
-        for (name, wanted, _) in &self.tables {
+        for (name, wanted, selection) in &self.tables {
             let table = view.catalog().table(name.as_str())?.clone();
+            check_keys_are_scalars(&table, selection.returned_paths())?;
             let keys: Vec<_> =
                 wanted.keys.iter().flatten().map(|key| table.record_key(key)).collect::<Result<_>>()?;
             resolved.push((table, keys));
@@ -154,6 +155,10 @@ impl Database {
         if tables.iter().map(|(_, wanted)| count(wanted)).sum::<usize>() > MAX_GETS {
             refuse!("Too many items requested for the BatchGetItem call");
         }
+        let any = |has: fn(&KeysAndAttributes) -> bool| tables.iter().any(|(_, wanted)| has(wanted));
+        let legacy = [("AttributesToGet", any(|wanted| wanted.attributes_to_get.is_some()))];
+        let expressions = [(PROJECTION, any(|wanted| wanted.projection_expression.is_some()))];
+        placeholders(&legacy, &expressions, &None, &None)?;
         let parsed = tables.into_iter().map(|(name, wanted)| {
             let KeysAndAttributes {
                 projection_expression,

@@ -130,8 +130,9 @@ impl Meter {
         outcomes.iter().fold(self, |meter, outcome| meter.charge_write(outcome, access))
     }
 
-    pub fn charge_page(&mut self, source: Source, page: &Page, access: Access) -> &mut Self {
-        self.charge_part(source.table, source.index, access, page.bytes);
+    /// Each of the `ranges` that the page reached costs at least one read, even if it was empty.
+    pub fn charge_page(&mut self, source: Source, page: &Page, ranges: usize, access: Access) -> &mut Self {
+        self.charge_part(source.table, source.index, access, page.bytes.max(ranges * READ_UNIT_BYTES));
         page.fetched.iter().for_each(|bytes| self.charge_part(source.table, None, access, *bytes));
         self
     }

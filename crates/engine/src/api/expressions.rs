@@ -6,7 +6,7 @@ use ebbdb_model::{
     refuse,
 };
 
-use crate::{Result, read::Shape};
+use crate::{Result, catalog::Table, read::Shape};
 
 /// Parameters by name, and whether the request has each.
 pub(super) type Given<'a> = &'a [(&'static str, bool)];
@@ -66,7 +66,26 @@ pub(super) fn shape(
     if let Some(name) = first_repeat(names) {
         refuse!(parameter: "Duplicate value in attribute name: {name}");
     }
-    Ok(Shape::Projected(Projection::new(names.iter().map(Path::top_level).collect())?))
+    Ok(Shape::Projected(Projection::new(
+        names.iter().map(|name| Path::checked(name)).collect::<Result<_, _>>()?,
+    )?))
+}
+
+/// Refuses a path that leads into a key attribute of the table or of one of its indexes.
+pub(super) fn check_keys_are_scalars<'a>(
+    table: &Table,
+    paths: impl IntoIterator<Item = &'a Path>,
+) -> Result<()> {
+    for Path { attribute, .. } in paths.into_iter().filter(|path| !path.is_top_level()) {
+        if table.key_attributes().any(|key| key.name == *attribute) {
+            refuse!(
+                "Key attributes must be scalars; list random access '[]' and map lookup '.' are not allowed: \
+                 {}Key: {attribute}",
+                if table.key.contains(attribute.as_bytes()) { "" } else { "Index" }
+            );
+        }
+    }
+    Ok(())
 }
 
 pub(super) fn first_repeat<T: Ord>(values: impl IntoIterator<Item = T>) -> Option<T> {

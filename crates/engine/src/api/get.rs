@@ -61,6 +61,7 @@ impl KeyedRead {
     /// The table and the key of the record.
     pub fn target(&self, view: &View) -> Result<(Arc<Table>, Vec<u8>)> {
         let table = view.catalog().table(&self.table_name)?;
+        expressions::check_keys_are_scalars(table, self.selection.returned_paths())?;
         Ok((table.clone(), table.record_key(&self.key)?))
     }
 }

@@ -39,6 +39,25 @@ pub(super) fn check_operators(constraints: &mut Constraints, parameter: &str, co
     }
 }
 
+/// `Expected` has its own words for a comparison with nothing.
+pub(super) fn expected(
+    conditions: &Conditions,
+    joiner: &Option<ConditionalOperator>,
+) -> Result<Option<Condition>> {
+    for (name, test) in conditions.iter().flatten() {
+        if let (Some(operator), None, None, None) =
+            (&test.comparison_operator, &test.value, &test.attribute_value_list, test.exists)
+            && !matches!(operator, ComparisonOperator::Null | ComparisonOperator::NotNull)
+        {
+            refuse!(parameter:
+                "Value or AttributeValueList must be used with ComparisonOperator: {} for Attribute: {name}",
+                operator.as_str()
+            );
+        }
+    }
+    condition(conditions, joiner)
+}
+
 pub(super) fn condition(
     conditions: &Conditions,
     joiner: &Option<ConditionalOperator>,
@@ -83,7 +102,7 @@ impl LegacyCondition {
             (None, _) => &ComparisonOperator::Eq,
         };
         check_operands(operator, values)?;
-        comparison(operator, Operand::Path(Path::top_level(name)), values)
+        comparison(operator, Operand::Path(Path::checked(name)?), values)
     }
 }
 
@@ -154,7 +173,7 @@ pub(super) fn update(updates: &BTreeMap<String, AttributeValueUpdate>) -> Result
             },
             (_, Some(value)) => Action::Set(Formula::Value(value)),
         };
-        actions.push((Path::top_level(name), action));
+        actions.push((Path::checked(name)?, action));
     }
-    Ok(Update::new(actions)?)
+    Ok(Update::legacy(actions)?)
 }

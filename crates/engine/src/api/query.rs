@@ -265,11 +265,8 @@ impl ParsedPage<'_> {
             }
             source.check_projects(&self.selection, is_query)?;
         }
-        let on_key = self
-            .selection
-            .filtered_paths()
-            .into_iter()
-            .find(|path| source.key().contains(path.attribute.as_bytes()));
+        let filtered = self.selection.filtered_paths();
+        let on_key = filtered.iter().find(|path| source.key().contains(path.attribute.as_bytes()));
         if let Some(path) = on_key.filter(|_| is_query) {
             let filter = if self.common.filter.is_some() { "Filter Expression" } else { "QueryFilter" };
             refuse!(
@@ -277,7 +274,15 @@ impl ParsedPage<'_> {
                 path.attribute
             );
         }
-        Ok(())
+        expressions::check_keys_are_scalars(
+            source.table,
+            filtered.into_iter().chain(self.selection.returned_paths()),
+        )
+    }
+
+    /// Whether this is a query of a table whose partitions hold one item, which has no second page.
+    fn is_of_one_item(&self, source: Source) -> bool {
+        matches!(self.keys, Keys::Matching { .. }) && source.index.is_none() && source.key().sort.is_empty()
     }
 
     fn range(&self, source: Source) -> Result<(KeyRange, bool)> {
@@ -289,6 +294,9 @@ impl ParsedPage<'_> {
         let Some(start) = self.common.start else { return Ok((range, forward)) };
         let position = source.position_of(start)?;
         match self.keys {
+            _ if self.is_of_one_item(source) => {
+                refuse!("The provided exclusive start key is invalid: ExclusiveStartKey: {start:?}")
+            }
             _ if range.contains(&position) => range.resume_after(&position, forward),
             Keys::Matching { .. } => {
                 refuse!("The provided starting key is outside query boundaries based on provided conditions")
@@ -323,12 +331,12 @@ impl Read for ParsedPage<'_> {
         let page = view.page(&request).await?;
         Ok(PageOutput {
             consumed_capacity: Meter::new(common.capacity)
-                .charge_page(source, &page, Access::read(common.consistent))
+                .charge_page(source, &page, 1, Access::read(common.consistent))
                 .one(),
             items: (!request.count_only).then_some(page.items),
             count: page.count,
             scanned_count: page.scanned,
-            last_evaluated_key: page.last.map(|(_, key)| key),
+            last_evaluated_key: page.last.filter(|_| !self.is_of_one_item(source)).map(|(_, key)| key),
         })
     }
 }

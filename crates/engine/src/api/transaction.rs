@@ -111,8 +111,11 @@ fn cancel_for_bad_keys<T>(actions: Vec<Result<T>>) -> Result<Vec<T>> {
     if let Some(refusal) = errors().flatten().find(|error| !matches!(error, Error::KeyMismatch(_))) {
         return Err(refusal.clone());
     }
-    if errors().any(|error| error.is_some()) {
-        return Err(Error::Canceled(errors().map(Option::<&Error>::cloned).collect()));
+    // DynamoDB stops at the first, and has no complaint about the rest.
+    if let Some(first) = errors().position(|error| error.is_some()) {
+        let reasons =
+            errors().enumerate().map(|(position, error)| error.filter(|_| position == first).cloned());
+        return Err(Error::Canceled(reasons.collect()));
     }
     actions.into_iter().collect()
 }
@@ -126,7 +129,7 @@ fn refuse_repeats<'a>(keys: impl IntoIterator<Item = &'a Vec<u8>>) -> Result<()>
 
 fn check_size(bytes: usize) -> Result<()> {
     if bytes > MAX_BYTES {
-        refuse!("Transaction request cannot be larger than 4 MB");
+        refuse!("Transaction payload size cannot exceed 4MB. Payload Size: {bytes}");
     }
     Ok(())
 }

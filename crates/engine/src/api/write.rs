@@ -125,7 +125,7 @@ impl<'a> Common<'a> {
         Ok(Parsed {
             common: self,
             change,
-            condition: condition.or(legacy::condition(self.expected, self.joiner)?),
+            condition: condition.or(legacy::expected(self.expected, self.joiner)?),
         })
     }
 

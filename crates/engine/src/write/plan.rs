@@ -80,6 +80,12 @@ impl Write {
                 if size > MAX_ITEM_BYTES {
                     refuse!("Item size has exceeded the maximum allowed size");
                 }
+                for index in &table.indexes {
+                    let mut faults = index.key.faults(item).map(|(_, fault)| fault);
+                    if let Some(fault @ KeyFault::Empty(_)) = faults.next() {
+                        return Err(bad_index_key(index, fault, false).into());
+                    }
+                }
                 (key, size, ttl_name)
             }
             Change::Update { key, update: Some(update) } => {
@@ -88,6 +94,7 @@ impl Write {
                 if let Some(name) = targets().find(|name| table.key.contains(name.as_bytes())) {
                     refuse!(parameter: "Cannot update attribute {name}. This attribute is part of the key");
                 }
+                check_index_constants(table, update)?;
                 names_reserved |= reserved::are_named(update.paths())?;
                 (record_key, key.size(), TtlName::among(targets().map(|name| name.as_bytes()))?)
             }
@@ -131,9 +138,10 @@ impl Write {
             true => reserved::overlay(&record.item, record, fate, now),
             false => record.item.clone(),
         });
-        // A put that could never succeed is refused whatever its condition says.
+        // A write that could never succeed is refused whatever its condition says.
         let put = match &self.change {
             Change::Put(item) => Some(self.record(&table, item, None, now)?),
+            Change::Update { update: Some(update), .. } => update.check_given_size().map(|()| None)?,
             _ => None,
         };
         if self
@@ -148,15 +156,16 @@ impl Write {
         let mut returned =
             old.filter(|_| self.return_values == ReturnValues::AllOld).map(|old| old.item.clone());
         let new = match &self.change {
+            Change::Update { update: Some(update), .. } if old.is_none() && update.only_takes_away() => None,
             Change::Update { key, update } => {
                 let before = seen.as_ref().unwrap_or(key);
                 let updated = update.as_ref().map(|update| update.apply(before)).transpose()?;
-                let record =
-                    self.record(&table, updated.as_ref().map_or(before, |updated| &updated.item), old, now)?;
+                let after = updated.as_ref().unwrap_or(before);
+                let record = self.record(&table, after, old, now)?;
                 returned = match self.return_values {
                     ReturnValues::AllNew => Some(record.item.clone()),
-                    ReturnValues::UpdatedNew => updated.map(|updated| updated.written()),
-                    ReturnValues::UpdatedOld => update.as_ref().map(|update| update.overwritten(before)),
+                    ReturnValues::UpdatedNew => update.as_ref().map(|update| update.targeted(after)),
+                    ReturnValues::UpdatedOld => update.as_ref().map(|update| update.targeted(before)),
                     _ => returned,
                 };
                 Some(record)
@@ -189,16 +198,29 @@ impl Write {
         if size > MAX_ITEM_BYTES {
             refuse!("Item size to update has exceeded the maximum allowed size");
         }
-        for index in &table.indexes {
-            // An item from before the index may have a bad key for it, and can still be updated.
-            let is_new = |name: &str| continues.is_none_or(|old| old.item.get(name) != item.get(name));
-            if let Some((_, fault)) = index.key.faults(&item).find(|(attribute, _)| is_new(&attribute.name)) {
-                return Err(bad_index_key(index, fault, is_update).into());
-            }
+        // An item from before an index may have a bad key for it, and can still be updated.
+        let is_new = |name: &str| continues.is_none_or(|old| old.item.get(name) != item.get(name));
+        let faults = table.indexes.iter().filter_map(|index| {
+            Some((index, index.key.faults(&item).find(|(attribute, _)| is_new(&attribute.name))?.1))
+        });
+        if let Some((index, fault)) = faults.min_by_key(|(index, _)| &index.name) {
+            return Err(bad_index_key(index, fault, is_update).into());
         }
         let written_in = table.expiry.rules.generation;
         Ok(Record { item, size, modified_at: now, written_in, own, sealed: None, filing: Filing::NONE })
     }
+}
+
+/// An index key that the request itself gives is judged before any item is read.
+fn check_index_constants(table: &Table, update: &Update) -> Result<()> {
+    for index in &table.indexes {
+        match update.constants().find_map(|(name, value)| index.key.fault_of(name, value.view())) {
+            Some(fault @ KeyFault::Empty(_)) => return Err(bad_index_key(index, fault, true).into()),
+            Some(fault) => return Err(Error::KeyMismatch(bad_index_key(index, fault, true))),
+            None => {}
+        }
+    }
+    Ok(())
 }
 
 fn bad_index_key(index: &Index, fault: KeyFault, is_update: bool) -> Invalid {

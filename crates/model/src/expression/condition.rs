@@ -1,8 +1,8 @@
 //! Conditions: their shapes, the operands that DynamoDB refuses, and their evaluation.
 
-use std::{cmp::Ordering, ops::Not};
+use std::{cmp::Ordering, fmt::Display, ops::Not};
 
-use super::Path;
+use super::{Finder, Path};
 use crate::{Invalid, Item, Kind, Result, Value, ValueRef, refuse};
 
 const MAX_IN_OPERANDS: usize = 100;
@@ -61,18 +61,18 @@ pub enum Operand {
 }
 
 impl Operand {
-    fn with_value<T>(&self, item: &Item, then: impl FnOnce(Option<ValueRef>) -> T) -> T {
+    fn with_value<T>(&self, item: &Finder, then: impl FnOnce(Option<ValueRef>) -> T) -> T {
         match self {
-            Self::Path(path) => then(path.find(item)),
+            Self::Path(path) => then(item.find(path)),
             Self::Value(value) => then(Some(value.view())),
             Self::Size(inner) => then(inner.size(item).as_ref().map(Value::view)),
         }
     }
 
-    fn size(&self, item: &Item) -> Option<Value> {
+    fn size(&self, item: &Finder) -> Option<Value> {
         let sized;
         let value = match self {
-            Self::Path(path) => path.find(item)?,
+            Self::Path(path) => item.find(path)?,
             Self::Value(value) => value.view(),
             Self::Size(inner) => {
                 sized = inner.size(item)?;
@@ -109,7 +109,7 @@ impl Operand {
     }
 }
 
-pub(super) fn incorrect_operand(operator: &str, kind: Kind) -> Invalid {
+pub(super) fn incorrect_operand(operator: &str, kind: impl Display) -> Invalid {
     Invalid(format!(
         "Incorrect operand type for operator or function; operator or function: {operator}, operand type: {kind}"
     ))
@@ -149,6 +149,11 @@ impl Condition {
 
     /// An absent item is judged as an empty one.
     pub fn holds(&self, item: &Item) -> bool {
+        let terms = if let Self::All(terms) | Self::Any(terms) = self { terms.len() } else { 1 };
+        self.holds_in(&Finder::new(item, terms))
+    }
+
+    fn holds_in(&self, item: &Finder) -> bool {
         let both = |left: &Operand, right: &Operand, test: &dyn Fn(ValueRef, ValueRef) -> bool| {
             left.with_value(item, |left| {
                 right.with_value(item, |right| left.zip(right).is_some_and(|(l, r)| test(l, r)))
@@ -177,9 +182,9 @@ impl Condition {
                 is_text(value.kind) && value.kind == prefix.kind && value.payload.starts_with(prefix.payload)
             }),
             Self::Contains(subject, part) => both(subject, part, &contains),
-            Self::Not(inner) => !inner.holds(item),
-            Self::All(terms) => terms.iter().all(|term| term.holds(item)),
-            Self::Any(terms) => terms.iter().any(|term| term.holds(item)),
+            Self::Not(inner) => !inner.holds_in(item),
+            Self::All(terms) => terms.iter().all(|term| term.holds_in(item)),
+            Self::Any(terms) => terms.iter().any(|term| term.holds_in(item)),
         }
     }
 
@@ -271,6 +276,9 @@ impl Condition {
             }
             Self::Exists(subject) | Self::NotExists(subject) if !matches!(subject, Operand::Path(_)) => {
                 refuse!("Operator or function requires a document path; operator or function: {operator}")
+            }
+            Self::HasType(_, Operand::Path(_)) => {
+                return Err(incorrect_operand(operator, "{NS,SS,L,BS,N,M,B,BOOL,NULL,S}"));
             }
             Self::HasType(_, name) => {
                 name.require(operator, |kind| kind == Kind::S)?;

@@ -12,7 +12,8 @@ mod tree;
 mod update;
 
 pub use condition::{Comparator, Condition, Operand};
+pub(crate) use path::Finder;
 pub use path::{Path, Step};
 pub use placeholders::{Names, Placeholders, Values};
 pub use projection::Projection;
-pub use update::{Action, Formula, Update, Updated};
+pub use update::{Action, Formula, Update};

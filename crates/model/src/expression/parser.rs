@@ -63,10 +63,21 @@ impl<'a> Grammar<'a> for Parser<'a, '_, '_> {
         Invalid(format!("Syntax error; token: \"{shown}\", near: \"{near}\""))
     }
 
-    fn predicate(&mut self) -> Result<Condition> {
-        if self.tokens.peek().is("(") && !self.group_is_operand() {
-            return self.group(Self::condition);
+    fn at_group(&mut self) -> bool {
+        self.tokens.peek().is("(") && !self.group_is_operand()
+    }
+
+    fn close_group(&mut self, opened_at: usize) -> Result<()> {
+        let closed_at = self.tokens.position;
+        self.expect(")")?;
+        if self.last_group == (opened_at + 1, closed_at - 1) {
+            self.defer(Invalid::new("The expression has redundant parentheses;"));
         }
+        self.last_group = (opened_at, closed_at);
+        Ok(())
+    }
+
+    fn predicate(&mut self) -> Result<Condition> {
         let condition = if self.tokens.at_call() && CONDITION_FUNCTIONS.contains(&self.tokens.peek().text) {
             self.condition_function()?
         } else {
@@ -132,16 +143,10 @@ impl<'a, 'p, 'r> Parser<'a, 'p, 'r> {
     }
 
     fn group<T>(&mut self, inner: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        let open = self.tokens.advance();
-        let first = self.tokens.peek();
+        let opened_at = self.tokens.position;
+        self.tokens.advance();
         let parsed = self.nested(inner)?;
-        let last = self.tokens.at(-1);
-        self.expect(")")?;
-        if self.last_group == (first.start, last.start) {
-            self.defer(Invalid::new("The expression has redundant parentheses;"));
-        }
-        self.last_group = (open.start, self.tokens.at(-1).start);
-        Ok(parsed)
+        self.close_group(opened_at).map(|()| parsed)
     }
 
     /// Whether the parenthesis that comes next is around an operand, as in `(a) = :v`.
@@ -266,6 +271,9 @@ impl<'a, 'p, 'r> Parser<'a, 'p, 'r> {
             }
             "list_append" => {
                 let operands = self.call(Self::term)?;
+                if operands.iter().any(|operand| matches!(operand, Formula::ListAppend(_))) {
+                    self.defer(misplaced_function("list_append"));
+                }
                 Ok(Formula::ListAppend(self.binary("list_append", Kind::L, operands)))
             }
             function if function == "size" || CONDITION_FUNCTIONS.contains(&function) => {

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::{Item, Name, ValueRef};
+use crate::{Item, Name, Result, ValueRef, item};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Step {
@@ -21,15 +21,46 @@ impl Path {
         Self { attribute: attribute.into(), steps: Vec::new() }
     }
 
+    /// For a name that a legacy parameter gives, which nothing has checked yet.
+    pub fn checked(attribute: &str) -> Result<Self> {
+        item::check_name(attribute.as_bytes()).map(|()| Self::top_level(attribute))
+    }
+
     pub fn is_top_level(&self) -> bool {
         self.steps.is_empty()
     }
 
     pub fn find<'a>(&self, item: &'a Item) -> Option<ValueRef<'a>> {
-        self.steps.iter().try_fold(item.get(&self.attribute)?, |value, step| match step {
+        self.below(item.get(&self.attribute)?)
+    }
+
+    fn below<'a>(&self, attribute: ValueRef<'a>) -> Option<ValueRef<'a>> {
+        self.steps.iter().try_fold(attribute, |value, step| match step {
             Step::Field(name) => value.field(name),
             Step::Index(index) => value.elements().nth(*index),
         })
+    }
+}
+
+/// Finds paths in one item. For many, it lists the attributes once instead of walking them for each.
+pub(crate) struct Finder<'a> {
+    item: &'a Item,
+    listed: Option<Vec<(&'a [u8], ValueRef<'a>)>>,
+}
+
+impl<'a> Finder<'a> {
+    const FEW_PATHS: usize = 32;
+
+    #[inline]
+    pub fn new(item: &'a Item, paths: usize) -> Self {
+        Self { item, listed: (paths > Self::FEW_PATHS).then(|| item.attributes().collect()) }
+    }
+
+    #[inline]
+    pub fn find(&self, path: &Path) -> Option<ValueRef<'a>> {
+        let Some(listed) = &self.listed else { return path.find(self.item) };
+        let position = listed.binary_search_by_key(&path.attribute.as_bytes(), |(name, _)| name).ok()?;
+        path.below(listed[position].1)
     }
 }
 

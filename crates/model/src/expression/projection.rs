@@ -19,6 +19,6 @@ impl Projection {
     }
 
     pub fn apply(&self, item: &Item) -> Item {
-        self.tree.select(item, &|_, found| found)
+        self.tree.select(item)
     }
 }

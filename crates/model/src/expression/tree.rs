@@ -56,64 +56,51 @@ impl Node {
         Ok(if fields.is_empty() { Self::Elements(elements) } else { Self::Fields(fields) })
     }
 
-    /// The parts of `item` that the paths lead to, in their places. `at_leaf` has the last word on
-    /// what stands at the end of each path.
-    pub fn select<'a>(
-        &self,
-        item: &'a Item,
-        at_leaf: &impl Fn(usize, Option<ValueRef<'a>>) -> Option<ValueRef<'a>>,
-    ) -> Item {
+    /// The parts of `item` that the paths lead to, in their places.
+    pub fn select(&self, item: &Item) -> Item {
         let mut out = Vec::with_capacity(128);
-        self.put_children(Some(item.view()), at_leaf, &mut out);
+        self.put_children(item.view(), &mut out);
         Item::from_encoded(out.into())
     }
 
-    fn put_children<'a>(
-        &self,
-        parent: Option<ValueRef<'a>>,
-        at_leaf: &impl Fn(usize, Option<ValueRef<'a>>) -> Option<ValueRef<'a>>,
-        out: &mut Vec<u8>,
-    ) {
+    fn put_children(&self, parent: ValueRef, out: &mut Vec<u8>) {
         match self {
             Self::Leaf(_) => {}
             Self::Fields(wanted) => {
-                let mut fields = parent.into_iter().flat_map(ValueRef::fields).peekable();
+                let mut fields = parent.fields().peekable();
                 for (name, node) in wanted {
                     let name = name.as_bytes();
                     while fields.next_if(|(candidate, _)| *candidate < name).is_some() {}
                     let found = fields.next_if(|(candidate, _)| *candidate == name).map(|(_, value)| value);
                     let start = out.len();
                     varint::put_bytes(out, name);
-                    if !node.put_selected(found, at_leaf, out) {
+                    if !node.put_selected(found, out) {
                         out.truncate(start);
                     }
                 }
             }
             Self::Elements(wanted) => {
-                let mut elements = parent.into_iter().flat_map(ValueRef::elements).enumerate();
+                let mut elements = parent.elements().enumerate();
                 for (index, node) in wanted {
                     let found = elements.find(|(candidate, _)| candidate == index).map(|(_, value)| value);
-                    node.put_selected(found, at_leaf, out);
+                    node.put_selected(found, out);
                 }
             }
         }
     }
 
     /// Appends what is selected of `value`, and says whether anything was.
-    fn put_selected<'a>(
-        &self,
-        value: Option<ValueRef<'a>>,
-        at_leaf: &impl Fn(usize, Option<ValueRef<'a>>) -> Option<ValueRef<'a>>,
-        out: &mut Vec<u8>,
-    ) -> bool {
-        if let Self::Leaf(position) = self {
-            return at_leaf(*position, value).inspect(|value| value.put(out)).is_some();
+    fn put_selected(&self, value: Option<ValueRef>, out: &mut Vec<u8>) -> bool {
+        let Some(value) = value else { return false };
+        if let Self::Leaf(_) = self {
+            value.put(out);
+            return true;
         }
         let start = out.len();
         out.push(self.container() as u8);
         let found = varint::put_with(out, |out| {
             let before = out.len();
-            self.put_children(value, at_leaf, out);
+            self.put_children(value, out);
             out.len() > before
         });
         if !found {

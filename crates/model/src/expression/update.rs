@@ -1,6 +1,6 @@
 //! Updates: what each action computes, and rebuilding the item with the results.
 
-use super::{Path, tree::Node};
+use super::{Finder, Path, tree::Node};
 use crate::{Invalid, Item, Kind, MAX_ITEM_BYTES, Result, Value, ValueRef, refuse, varint};
 
 /// The right-hand side of a `SET`.
@@ -29,26 +29,48 @@ pub struct Update {
     targets: Vec<Path>,
     actions: Vec<Action>,
     tree: Node,
-}
-
-/// An item after an update, and the value that each action left at its path.
-pub struct Updated<'a> {
-    pub item: Item,
-    update: &'a Update,
-    results: Vec<Option<Value>>,
-}
-
-impl Updated<'_> {
-    /// What `UPDATED_NEW` returns.
-    pub fn written(&self) -> Item {
-        self.update.tree.select(&self.item, &|action, _| self.results[action].as_ref().map(Value::view))
-    }
+    /// Only the wording of an error depends on this.
+    is_legacy: bool,
 }
 
 impl Update {
     pub fn new(actions: Vec<(Path, Action)>) -> Result<Self> {
         let (targets, actions): (Vec<_>, _) = actions.into_iter().unzip();
-        Ok(Self { tree: Node::build(&targets)?, targets, actions })
+        Ok(Self { tree: Node::build(&targets)?, targets, actions, is_legacy: false })
+    }
+
+    /// The update that `AttributeUpdates` describes.
+    pub fn legacy(actions: Vec<(Path, Action)>) -> Result<Self> {
+        Ok(Self { is_legacy: true, ..Self::new(actions)? })
+    }
+
+    fn steps(&self) -> impl Iterator<Item = (&Path, &Action)> {
+        self.targets.iter().zip(&self.actions)
+    }
+
+    /// Such an update does not create an item that is absent, though one with no actions does.
+    pub fn only_takes_away(&self) -> bool {
+        !self.actions.is_empty()
+            && self.actions.iter().all(|action| matches!(action, Action::Remove | Action::Delete(_)))
+    }
+
+    /// The attributes that are set to a value of the request's, whatever the item holds.
+    pub fn constants(&self) -> impl Iterator<Item = (&str, &Value)> {
+        self.steps().filter_map(|(target, action)| match action {
+            Action::Set(Formula::Value(value)) if target.is_top_level() => {
+                Some((target.attribute.as_str(), value))
+            }
+            _ => None,
+        })
+    }
+
+    /// Refuses to set more than an item can hold, even if the item would take only part of it.
+    pub fn check_given_size(&self) -> Result<()> {
+        let sizes = self.steps().map(|(target, action)| match action {
+            Action::Set(formula) => target.attribute.len() + formula.given_size(),
+            _ => 0,
+        });
+        check_size(sizes.sum())
     }
 
     /// The paths that the update writes or removes.
@@ -67,17 +89,19 @@ impl Update {
         paths
     }
 
-    /// What `UPDATED_OLD` returns.
-    pub fn overwritten(&self, old: &Item) -> Item {
-        self.tree.select(old, &|_, found| found)
+    /// What stands at the targets, which `UPDATED_OLD` and `UPDATED_NEW` return. So the latter has
+    /// the element that moved into a removed one's place, and lacks one set past the end of a list.
+    pub fn targeted(&self, item: &Item) -> Item {
+        self.tree.select(item)
     }
 
     /// Every action reads `old`, so their order does not matter.
-    pub fn apply(&self, old: &Item) -> Result<Updated<'_>> {
+    pub fn apply(&self, old: &Item) -> Result<Item> {
+        let finder = Finder::new(old, self.actions.len());
         let mut results = Vec::with_capacity(self.actions.len());
         let mut size = 0;
-        for (target, action) in self.targets.iter().zip(&self.actions) {
-            let result = action.result(target, old)?;
+        for (target, action) in self.steps() {
+            let result = action.result(target, &finder, self.is_legacy)?;
             size += result.as_ref().map_or(0, |value| value.view().size());
             check_size(size)?;
             results.push(result);
@@ -85,8 +109,7 @@ impl Update {
         let mut out = Vec::with_capacity(old.encoded().len() + size + 32);
         rebuild(&self.tree, old.view(), &results, &mut out)?;
         let item = Item::from_encoded(out.into());
-        item.check_shape()?;
-        Ok(Updated { item, update: self, results })
+        item.check_shape().map(|()| item)
     }
 }
 
@@ -122,17 +145,20 @@ fn concatenate(left: ValueRef, right: ValueRef) -> Result<Value> {
 
 impl Action {
     /// What is to stand at `target`; `None` to have nothing there.
-    fn result(&self, target: &Path, item: &Item) -> Result<Option<Value>> {
+    fn result(&self, target: &Path, item: &Finder, is_legacy: bool) -> Result<Option<Value>> {
         let operand = match self {
             Self::Set(formula) => return formula.evaluate(item).map(Some),
             Self::Remove => return Ok(None),
             Self::Add(operand) | Self::Delete(operand) => operand,
         };
         let adding = matches!(self, Self::Add(_));
-        let Some(current) = target.find(item) else {
+        let Some(current) = item.find(target) else {
             return Ok(adding.then(|| operand.clone()));
         };
         match operand.kind() {
+            kind if kind != current.kind && is_legacy => {
+                refuse!(parameter: "Type mismatch for attribute to update")
+            }
             kind if kind != current.kind => Err(wrong_kind()),
             Kind::N => arithmetic(current, operand.view(), false).map(Some),
             Kind::L => concatenate(current, operand.view()).map(Some),
@@ -154,14 +180,25 @@ impl Formula {
         Ok(Self::IfNotExists(path, Box::new(otherwise)))
     }
 
-    fn evaluate(&self, item: &Item) -> Result<Value> {
+    fn given_size(&self) -> usize {
         match self {
-            Self::Path(path) => path.find(item).map(ValueRef::to_value).ok_or_else(|| {
+            Self::Path(_) => 0,
+            Self::Value(value) => value.view().size(),
+            Self::IfNotExists(_, otherwise) => otherwise.given_size(),
+            Self::ListAppend(operands) | Self::Sum(operands) | Self::Difference(operands) => {
+                operands.iter().map(Self::given_size).sum()
+            }
+        }
+    }
+
+    fn evaluate(&self, item: &Finder) -> Result<Value> {
+        match self {
+            Self::Path(path) => item.find(path).map(ValueRef::to_value).ok_or_else(|| {
                 Invalid::new("The provided expression refers to an attribute that does not exist in the item")
             }),
             Self::Value(value) => Ok(value.clone()),
             Self::IfNotExists(path, otherwise) => {
-                path.find(item).map_or_else(|| otherwise.evaluate(item), |found| Ok(found.to_value()))
+                item.find(path).map_or_else(|| otherwise.evaluate(item), |found| Ok(found.to_value()))
             }
             Self::ListAppend(operands) | Self::Sum(operands) | Self::Difference(operands) => {
                 let (left, right) = (operands[0].evaluate(item)?, operands[1].evaluate(item)?);

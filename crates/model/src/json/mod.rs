@@ -25,6 +25,10 @@ pub enum DecodeError {
 /// Reads a request, telling a value that DynamoDB refuses from JSON that makes no sense.
 pub fn decode<'a, T: Deserialize<'a>>(body: &'a [u8]) -> Result<T, DecodeError> {
     let text = str::from_utf8(body).map_err(|error| DecodeError::Malformed(error.to_string()))?;
+    // Serde would also read a struct from an array.
+    if text.trim_ascii_start().starts_with('[') {
+        return Err(DecodeError::Malformed("expected a JSON object".into()));
+    }
     serde_json::from_str(text).map_err(|error| {
         let report = error.to_string();
         let position = format!(" at line {} column {}", error.line(), error.column());

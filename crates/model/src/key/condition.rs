@@ -9,6 +9,9 @@ use crate::{
     refuse,
 };
 
+/// Four partition attributes and four sort attributes.
+const MAX_TESTS: usize = 8;
+
 #[derive(Clone, Debug)]
 pub enum KeyTest {
     Compare(Comparator, Value),
@@ -28,7 +31,12 @@ impl KeyCondition {
         for term in condition.conjuncts() {
             let (name, test) = KeyTest::from_term(term)?;
             if key.test_of(&name).is_some() {
-                refuse!("KeyConditionExpressions must only contain one condition per key");
+                refuse!(
+                    "Invalid KeyConditionExpression: KeyConditionExpressions must only contain one condition per key"
+                );
+            }
+            if key.tests.len() == MAX_TESTS {
+                refuse!("Query key condition not supported");
             }
             key.tests.push((name, test));
         }
@@ -39,23 +47,58 @@ impl KeyCondition {
         self.tests.iter().find(|(tested, _)| tested == name).map(|(_, test)| test)
     }
 
+    /// Sort attributes are tested from the left, and only the last test may be a range.
+    fn check_sort_prefix(&self, sort: &[KeyAttribute]) -> Result<()> {
+        let Some(last) = sort.iter().rposition(|key| self.test_of(&key.name).is_some()) else {
+            return Ok(());
+        };
+        let is_open = |key: &&KeyAttribute| self.test_of(&key.name).and_then(KeyTest::equality).is_none();
+        let open: Vec<_> = sort[..last].iter().filter(is_open).map(|key| key.name.as_str()).collect();
+        if !open.is_empty() {
+            refuse!(
+                "RANGE key attributes {} must have equality conditions specified in the query because a \
+                 condition is present on key attribute {}",
+                open.join(", "),
+                sort[last].name
+            );
+        }
+        Ok(())
+    }
+
     /// The keys behind `prefix` that the condition selects.
     pub fn range(&self, schema: &KeySchema, prefix: &[u8]) -> Result<KeyRange> {
         let unsupported = || Invalid::new("Query key condition not supported");
         let missed =
             |key: &KeyAttribute| Invalid(format!("Query condition missed key schema element: {}", key.name));
 
+        let (tests, attributes) = (self.tests.len(), schema.attributes().count());
+        if tests > attributes.max(2) {
+            refuse!(
+                "The number of query conditions ({tests}) exceeds the number of key attributes defined in the \
+                 schema ({attributes})"
+            );
+        }
+
         let mut partition = Vec::with_capacity(schema.partition.len());
         for attribute in &schema.partition {
-            let value = self.test_of(&attribute.name).ok_or_else(|| missed(attribute))?.equality();
-            partition.push(Ok((attribute, value.ok_or_else(unsupported)?.view())));
+            match self.test_of(&attribute.name).map(KeyTest::equality) {
+                Some(Some(value)) => partition.push(Ok((attribute, value.view()))),
+                _ if schema.partition.len() > 1 => {
+                    refuse!(
+                        "HASH key attribute {} must have an equality condition in the query",
+                        attribute.name
+                    )
+                }
+                Some(None) => return Err(unsupported()),
+                None => return Err(missed(attribute)),
+            }
         }
+        self.check_sort_prefix(&schema.sort)?;
         let sort_tests = self.tests.len() - partition.len();
         let mut key = Vec::with_capacity(64);
         key.extend_from_slice(prefix);
         put_partition(partition.into_iter(), &mut key).map_err(in_condition)?;
 
-        // Sort attributes are tested from the left, and only the last test may be a range.
         for position in 0..sort_tests {
             let attribute = schema.sort.get(position).ok_or_else(unsupported)?;
             let test = self.test_of(&attribute.name).ok_or_else(|| missed(attribute))?;
@@ -122,7 +165,11 @@ impl KeyTest {
         }
     }
 
-    fn range<'s>(&self, attribute: &'s KeyAttribute, prefix: Vec<u8>) -> Result<KeyRange, KeyFault<'s>> {
+    pub(crate) fn range<'s>(
+        &self,
+        attribute: &'s KeyAttribute,
+        prefix: Vec<u8>,
+    ) -> Result<KeyRange, KeyFault<'s>> {
         let at = |value: &Value| {
             let mut key = prefix.clone();
             put_sort_part(attribute, value.view(), &mut key).map(|()| key)

@@ -74,6 +74,17 @@ impl KeySchema {
             Some((attribute, fault.err()?))
         })
     }
+
+    /// What would be wrong with `value` as the attribute `name`, if that is part of the key.
+    pub fn fault_of(&self, name: &str, value: ValueRef) -> Option<KeyFault<'_>> {
+        let (position, attribute) =
+            self.attributes().enumerate().find(|(_, attribute)| attribute.name == name)?;
+        attribute.check(value, position < self.partition.len()).err()
+    }
+
+    pub fn is_multi_attribute(&self) -> bool {
+        self.partition.len() > 1 || self.sort.len() > 1
+    }
 }
 
 impl KeyAttribute {

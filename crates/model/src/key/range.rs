@@ -26,6 +26,11 @@ impl KeyRange {
         self.start[..] <= *key && *key < self.end[..]
     }
 
+    /// Whether no other key can follow `key` for a reader going forward or backward.
+    pub fn ends_with(&self, key: &[u8], forward: bool) -> bool {
+        if forward { past_prefix(key.to_vec()) == self.end } else { key == self.start }
+    }
+
     /// Leaves what remains after `key` for a reader going forward or backward.
     pub fn resume_after(&mut self, key: &[u8], forward: bool) {
         if forward {

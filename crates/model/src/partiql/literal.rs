@@ -53,9 +53,9 @@ impl Parser<'_> {
         let value = if token.class == Class::Value {
             Value::from(unquote(self.tokens.advance()).as_str())
         } else if token.class == Class::Number {
-            Value::number(self.tokens.advance().text)?
+            number(self.tokens.advance().text)?
         } else if (token.is("-") || token.is("+")) && self.tokens.at(1).class == Class::Number {
-            Value::number(&[self.tokens.advance().text, self.tokens.advance().text].concat())?
+            number(&[self.tokens.advance().text, self.tokens.advance().text].concat())?
         } else if self.eat("TRUE") || self.eat("FALSE") {
             Value::from(token.is("TRUE"))
         } else if self.eat("NULL") {
@@ -65,7 +65,7 @@ impl Parser<'_> {
         } else if self.eat("[") {
             Value::list(self.enclosed("]", Self::value)?.iter().map(Value::view))
         } else if self.eat("{") {
-            Value::from(self.enclosed("}", Self::field)?.into_iter().collect::<Item>())
+            map(self.enclosed("}", Self::field)?)?
         } else if self.eat("<<") {
             set(&self.enclosed(">>", Self::value)?)?
         } else {
@@ -107,6 +107,18 @@ pub(super) fn check_parameters(parameters: &[Value]) -> Result<()> {
 
 pub(super) fn parameter_count_mismatch() -> Invalid {
     Invalid::new("Number of parameters in request and statement don't match.")
+}
+
+fn number(text: &str) -> Result<Value> {
+    Value::number(text).map_err(|reason| Invalid(format!("{reason} under root")))
+}
+
+fn map(mut fields: Vec<(String, Value)>) -> Result<Value> {
+    fields.sort_by(|a, b| a.0.cmp(&b.0));
+    if let Some(pair) = fields.windows(2).find(|pair| pair[0].0 == pair[1].0) {
+        refuse!("Duplicate keys in tuple. Key: {} under root", pair[0].0);
+    }
+    Ok(fields.into_iter().collect::<Item>().into())
 }
 
 fn set(members: &[Value]) -> Result<Value> {

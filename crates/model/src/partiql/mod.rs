@@ -4,11 +4,14 @@ mod literal;
 mod parser;
 mod plan;
 
-pub use plan::{key_named_by, ranges_to_read};
+pub use plan::{key_named_by, names_partition, ranges_to_read};
+
+use std::collections::HashSet;
 
 use crate::{
     Item, Name, Result, Value,
-    expression::{Condition, Path, Step, Update},
+    expression::{Condition, Finder, Path, Step, Update},
+    refuse,
 };
 
 #[derive(Clone, Debug)]
@@ -54,13 +57,22 @@ pub struct Returning {
 pub struct Columns(Vec<Path>);
 
 impl Columns {
+    fn new(paths: Vec<Path>) -> Result<Self> {
+        let mut names = HashSet::new();
+        if let Some(name) = paths.iter().find_map(|path| names.replace(column_name(path))) {
+            refuse!("Duplicate identifiers in select clause: {name}");
+        }
+        Ok(Self(paths))
+    }
+
     pub fn paths(&self) -> &[Path] {
         &self.0
     }
 
     pub fn apply(&self, item: &Item) -> Item {
-        let found = self.0.iter().filter_map(|path| Some((column_name(path), path.find(item)?.to_value())));
-        found.collect()
+        let finder = Finder::new(item, self.0.len());
+        let found = self.0.iter().filter_map(|path| Some((path, finder.find(path)?)));
+        found.map(|(path, value)| (column_name(path), value.to_value())).collect()
     }
 }
 

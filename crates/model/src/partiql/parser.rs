@@ -8,11 +8,11 @@ use crate::{
     Invalid, Item, Kind, Name, Result, Value,
     expression::{Action, Comparator, Condition, Formula, Operand, Path, Step, Update},
     refuse,
-    syntax::{Class, Grammar, Tokens},
+    syntax::{Class, Grammar, Token, Tokens},
 };
 
 /// Words that cannot be a name unless they are in double quotes.
-const KEYWORDS: [&str; 19] = [
+const KEYWORDS: [&str; 20] = [
     "SELECT",
     "FROM",
     "WHERE",
@@ -32,21 +32,30 @@ const KEYWORDS: [&str; 19] = [
     "DELETE",
     "LIKE",
     "MISSING",
+    "INNER",
 ];
 
 /// The type names that may follow `IS`.
-const TYPES: [(&str, Kind); 10] = [
+const TYPES: [(&str, Kind); 11] = [
     ("NULL", Kind::Null),
     ("BOOL", Kind::Bool),
     ("BOOLEAN", Kind::Bool),
     ("STRING", Kind::S),
     ("NUMBER", Kind::N),
+    ("NUMERIC", Kind::N),
     ("BLOB", Kind::B),
     ("LIST", Kind::L),
     ("MAP", Kind::M),
     ("STRUCT", Kind::M),
     ("TUPLE", Kind::M),
 ];
+
+const LEFTOVER: &str = "Unexpected token after expression";
+
+fn is_name(token: Token) -> bool {
+    token.class == Class::Name
+        || token.class == Class::Word && !KEYWORDS.iter().any(|keyword| token.is(keyword))
+}
 
 fn malformed(reason: &str) -> Invalid {
     Invalid(format!("Statement wasn't well formed, can't be processed: {reason}"))
@@ -68,18 +77,14 @@ impl<'a> Grammar<'a> for Parser<'a> {
             Class::End if before.is("AND") || before.is("OR") => {
                 malformed("Missing right-hand side expression of infix operator")
             }
-            Class::Word if KEYWORDS.iter().any(|keyword| token.is(keyword)) => {
-                malformed("Unexpected keyword")
-            }
+            _ if before.is(".") => malformed("Invalid path dot component"),
+            _ if token.is("IS") || token.is("LIKE") => malformed("Unexpected operator"),
+            Class::Word if !is_name(token) => malformed("Unexpected keyword"),
             _ => malformed("Unexpected term"),
         }
     }
 
     fn predicate(&mut self) -> Result<Condition> {
-        if self.eat("(") {
-            let inner = self.nested(Self::condition)?;
-            return self.expect(")").map(|()| inner);
-        }
         if self.tokens.at_call() && !self.tokens.peek().is("size") {
             let call = self.condition_function()?.checked()?;
             let Some(comparator) = self.comparator() else { return Ok(call) };
@@ -117,7 +122,9 @@ impl<'a> Parser<'a> {
             _ => Err(malformed("Expected data manipulation")),
         }?;
         self.eat(";");
-        self.expect_end().map_err(|_| malformed("Unexpected token after expression"))?;
+        let rest = self.tokens.peek().text;
+        let is_unreadable = rest == "#" || rest.starts_with("/*");
+        self.expect_end().map_err(|_| malformed(if is_unreadable { "" } else { LEFTOVER }))?;
         if self.parameters.len() > 0 {
             return Err(parameter_count_mismatch());
         }
@@ -125,9 +132,10 @@ impl<'a> Parser<'a> {
     }
 
     fn select(&mut self) -> Result<Statement> {
-        let columns = if self.eat("*") { None } else { Some(Columns(self.separated(",", Self::column)?)) };
+        let columns =
+            if self.eat("*") { None } else { Some(Columns::new(self.separated(",", Self::column)?)?) };
         self.expect("FROM")?;
-        let (table, index) = self.source()?;
+        let (table, index) = self.unaliased_source()?;
         let filter = self.filter()?;
         let mut order = Vec::new();
         if self.eat("ORDER") {
@@ -152,13 +160,16 @@ impl<'a> Parser<'a> {
         let (table, None) = self.source()? else {
             refuse!("FROM clause may only contain a single table name in data manipulation statements");
         };
-        self.expect("VALUE")?;
+        self.expect("VALUE").map_err(|_| malformed(LEFTOVER))?;
         let value = self.value()?;
         if value.kind() != Kind::M {
             refuse!("Unsupported operation: Inserting a value that is not a tuple is not supported");
         }
         let item = Item::from_attributes(value.view().fields());
         item.check_shape()?;
+        if self.tokens.peek().is("RETURNING") {
+            refuse!("RETURNING is not supported in INSERT");
+        }
         Ok(Statement { table, index: None, verb: Verb::Insert(item), filter: None, returning: None })
     }
 
@@ -184,6 +195,9 @@ impl<'a> Parser<'a> {
 
     fn delete(&mut self) -> Result<Statement> {
         self.expect("FROM")?;
+        if !is_name(self.tokens.peek()) {
+            return Err(malformed("Expected identifier for simple path"));
+        }
         let (table, filter, returning) = (self.written_table()?, self.filter()?, self.returning()?);
         if let Some(Returning { all, new }) = returning.filter(|returning| returning.new || !returning.all) {
             refuse!(
@@ -202,14 +216,21 @@ impl<'a> Parser<'a> {
         if parts.len() > 2 {
             refuse!("A path may contain at most 2 components in the FROM clause");
         }
-        if self.tokens.peek().is("AS") {
-            refuse!("Aliasing is not supported");
-        }
         Ok((parts.next().unwrap_or_default(), parts.next()))
     }
 
+    fn unaliased_source(&mut self) -> Result<(String, Option<String>)> {
+        let source = self.source()?;
+        if is_name(self.tokens.peek()) && !self.tokens.peek().is("LIMIT") {
+            refuse!("Aliasing is not supported");
+        }
+        Ok(source)
+    }
+
     fn written_table(&mut self) -> Result<String> {
-        let (table, None) = self.source()? else { refuse!("This operation is not supported on an index") };
+        let (table, None) = self.unaliased_source()? else {
+            refuse!("This operation is not supported on an index")
+        };
         Ok(table)
     }
 
@@ -234,15 +255,21 @@ impl<'a> Parser<'a> {
         if !(self.tokens.at_call() && (function.is("set_add") || function.is("set_delete"))) {
             return Ok((target, Action::Set(self.formula()?)));
         }
-        let name = function.text.to_ascii_uppercase();
+        let (name, argument) = (function.text.to_ascii_uppercase(), self.tokens.at(2));
         match self.call(Self::operand)? {
             [first, _] if first != Operand::Path(target.clone()) => {
-                refuse!("The first argument to {name} must equal the assignment value")
+                refuse!(
+                    "The first argument to {name} must equal the assignment value at {}",
+                    self.place(function)
+                )
             }
             [_, Operand::Value(set)] if set.kind().member().is_some() => {
                 Ok((target, if function.is("set_add") { Action::Add(set) } else { Action::Delete(set) }))
             }
-            _ => refuse!("The second argument to {name} must be a value with type SET"),
+            _ => refuse!(
+                "The second argument to {name} must be a value with type SET at {}",
+                self.place(argument)
+            ),
         }
     }
 
@@ -299,7 +326,14 @@ impl<'a> Parser<'a> {
         }
         self.expect("IN")?;
         let close = if self.eat("[") { "]" } else { self.expect("(").map(|()| ")")? };
-        Ok(Condition::In(subject, self.enclosed(close, Self::operand)?))
+        let candidates = self.enclosed(close, Self::operand)?;
+        if candidates.is_empty() {
+            refuse!(
+                "IN operator must have a left hand argument of type Variable Reference and right hand argument \
+                 of type Seq with at least one member"
+            );
+        }
+        Ok(Condition::In(subject, candidates))
     }
 
     fn condition_function(&mut self) -> Result<Condition> {
@@ -308,7 +342,19 @@ impl<'a> Parser<'a> {
     }
 
     fn unrecognized_function(&self) -> Invalid {
-        Invalid(format!("Unrecognized function: {}", self.tokens.peek().text.to_ascii_lowercase()))
+        let function = self.tokens.peek();
+        Invalid(format!(
+            "Unrecognized function: {} at {}",
+            function.text.to_ascii_lowercase(),
+            self.place(function)
+        ))
+    }
+
+    /// As errors point to a token: its line, column and length.
+    fn place(&self, token: Token) -> String {
+        let lines = self.tokens.source[..token.start].split('\n');
+        let column = lines.clone().next_back().unwrap_or_default().chars().count() + 1;
+        format!("{}:{column}:{}", lines.count(), token.text.chars().count())
     }
 
     fn operand(&mut self) -> Result<Operand> {
@@ -323,7 +369,7 @@ impl<'a> Parser<'a> {
 
     fn column(&mut self) -> Result<Path> {
         if self.tokens.at_call() {
-            refuse!("Unexpected path component");
+            refuse!("Unexpected path component at {}", self.place(self.tokens.peek()));
         }
         self.path()
     }
@@ -347,11 +393,10 @@ impl<'a> Parser<'a> {
 
     fn name(&mut self) -> Result<Name> {
         let token = self.tokens.peek();
-        let name = match token.class {
-            Class::Name => unquote(token),
-            Class::Word if !KEYWORDS.iter().any(|keyword| token.is(keyword)) => token.text.into(),
-            _ => return Err(self.unexpected()),
-        };
+        if !is_name(token) {
+            return Err(self.unexpected());
+        }
+        let name = if token.class == Class::Name { unquote(token) } else { token.text.into() };
         if name.is_empty() {
             refuse!("Path component cannot be an empty string");
         }

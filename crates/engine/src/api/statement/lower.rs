@@ -27,8 +27,9 @@ pub(super) fn selection(statement: &mut Statement) -> Result<Selection> {
 /// A `SELECT` within the batch or transaction `operation`.
 pub(super) fn get(mut statement: Statement, catalog: &Catalog, operation: &str) -> Result<KeyedRead> {
     let table = catalog.table(&statement.table)?;
-    let Some(key) =
-        key_named_by(statement.filter.as_ref(), &table.key)?.filter(|_| statement.index.is_none())
+    let filter = statement.filter.as_ref();
+    let is_only_key = filter.is_some_and(|filter| filter.conjuncts().len() == table.key.attributes().count());
+    let Some(key) = key_named_by(filter, &table.key)?.filter(|_| is_only_key && statement.index.is_none())
     else {
         refuse!("Select statements within {operation} must specify the primary key in the where clause.");
     };

@@ -1,10 +1,12 @@
 //! Runs `SELECT` statements: as a get, as pages of ranges, or as a scan.
 
+use std::collections::BTreeSet;
+
 use base64_simd::URL_SAFE_NO_PAD;
 use ebbdb_model::{
     Invalid,
     key::KeyRange,
-    partiql::{OrderBy, Statement, Verb, key_named_by, ranges_to_read},
+    partiql::{OrderBy, Statement, Verb, key_named_by, names_partition, ranges_to_read},
     refuse,
 };
 
@@ -16,6 +18,7 @@ use crate::{
         capacity::{Access, Meter},
         get::KeyedRead,
     },
+    expiry::reserved::is_reserved,
     read::{PageRequest, Read, Selection, Source, View},
 };
 
@@ -59,8 +62,25 @@ impl<'a> ParsedSelect<'a> {
         if let Verb::Select { order, .. } = &self.statement.verb { order } else { &[] }
     }
 
+    /// Unlike Query, a keyed statement may not filter even a local index on what it lacks.
+    fn check_filter_is_projected(&self, source: Source) -> Result<()> {
+        let Some(index) = source.index else { return Ok(()) };
+        let names = self.selection.filtered_paths().into_iter().map(|path| path.attribute.as_str());
+        let is_held =
+            |name: &str| is_reserved(name.as_bytes()) || index.projects(name.as_bytes(), &source.table.key);
+        let missing: BTreeSet<_> = names.filter(|name| !is_held(name)).collect();
+        if !missing.is_empty() && names_partition(self.selection.filter(), &index.key) {
+            refuse!(parameter:
+                "Secondary index {} does not project one or more filter attributes: [{}]",
+                index.name,
+                Vec::from_iter(missing).join(", ")
+            );
+        }
+        Ok(())
+    }
+
     fn ranges(&self, source: Source) -> Result<(Vec<KeyRange>, bool)> {
-        if source.key().partition.len() > 1 || source.key().sort.len() > 1 {
+        if source.key().is_multi_attribute() {
             refuse!(
                 "PartiQL statements cannot be executed on tables with multi-attribute HASH keys or multi-attribute \
                  RANGE keys."
@@ -71,12 +91,14 @@ impl<'a> ParsedSelect<'a> {
         }
         let keyed =
             ranges_to_read(self.selection.filter(), self.order(), source.key(), &source.id().prefix())?;
-        source.check_projects(&self.selection, keyed.is_some())?;
+        source.check_projects(&self.selection, false)?;
+        self.check_filter_is_projected(source)?;
         let (mut ranges, forward) = keyed.unwrap_or_else(|| (vec![source.id().range()], true));
         if let Some(position) = &self.resume_after {
             let current = ranges.iter().position(|range| range.contains(position)).ok_or_else(bad_token)?;
-            ranges.drain(..current);
-            ranges[0].resume_after(position, forward);
+            let is_finished = ranges[current].ends_with(position, forward);
+            ranges[current].resume_after(position, forward);
+            ranges.drain(..current + usize::from(is_finished));
         }
         Ok((ranges, forward))
     }
@@ -87,6 +109,9 @@ impl Read for ParsedSelect<'_> {
 
     async fn read(&self, view: &mut View) -> Result<StatementOutput> {
         let table = view.catalog().table(&self.statement.table)?.clone();
+        if self.statement.index.as_ref().is_some_and(|name| table.index(name).is_none()) {
+            refuse!("The table does not have the specified index");
+        }
         let source = Source::new(&table, self.statement.index.as_deref())?;
         let (mut meter, access) = (Meter::new(self.capacity), Access::read(self.consistent));
         if source.index.is_none()
@@ -116,8 +141,14 @@ impl Read for ParsedSelect<'_> {
             count_only: false,
         };
         let page = view.page(&request).await?;
-        let consumed_capacity = meter.charge_page(source, &page, access).one();
-        let (position, last_evaluated_key) = page.last.unzip();
+        let stopped_in = page
+            .last
+            .as_ref()
+            .and_then(|(position, _)| ranges.iter().position(|range| range.contains(position)));
+        let reached = stopped_in.map_or(ranges.len(), |range| range + 1);
+        let consumed_capacity = meter.charge_page(source, &page, reached, access).one();
+        let is_end = |position: &[u8]| ranges.last().is_some_and(|range| range.ends_with(position, forward));
+        let (position, last_evaluated_key) = page.last.filter(|(position, _)| !is_end(position)).unzip();
         let next_token = position.map(|position| URL_SAFE_NO_PAD.encode_to_string(position));
         Ok(StatementOutput { items: page.items, next_token, last_evaluated_key, consumed_capacity })
     }

@@ -2,7 +2,7 @@
 
 use ebbdb_model::refuse;
 
-use super::{sequence_number, shard_id, stream_arn};
+use super::{sequence_number, shard_id, stream_arn, table_and_label};
 use crate::{
     Database, Result,
     api::{
@@ -81,16 +81,17 @@ impl Database {
         let table = (!request.table_name.is_missing()).then(|| request.table_name.checked()).transpose()?;
         let start = &request.exclusive_start_stream_arn;
         Constraints::default()
-            .positive("limit", request.limit)
+            .range("limit", request.limit, 1..=MAX_LISTED)
             .text("exclusiveStartStreamArn", start, 37..=1024)
             .finish()?;
+        start.as_deref().map(table_and_label).transpose()?;
         let catalog = self.catalog();
         let wanted =
             catalog.streams.values().filter(|stream| table.is_none_or(|table| stream.table_name == table));
         let mut streams: Vec<_> = wanted.map(|stream| self.summary(stream)).collect();
         streams.retain(|stream| Some(&stream.stream_arn) > start.as_ref());
         streams.sort_by(|a, b| a.stream_arn.cmp(&b.stream_arn));
-        let limit = request.limit.unwrap_or(MAX_LISTED).min(MAX_LISTED) as usize;
+        let limit = request.limit.unwrap_or(MAX_LISTED) as usize;
         let last_evaluated_stream_arn =
             (streams.len() > limit).then(|| streams[limit - 1].stream_arn.clone());
         streams.truncate(limit);

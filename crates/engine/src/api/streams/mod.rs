@@ -34,6 +34,13 @@ pub(super) fn stream_arn(region: &str, stream: &Stream) -> String {
     format!("{}/stream/{}", table_arn(region, &stream.table_name), stream.label())
 }
 
+fn table_and_label(arn: &str) -> Result<(&str, &str)> {
+    let Some(parts) = table_in_arn(arn).and_then(|rest| rest.split_once("/stream/")) else {
+        refuse!("Invalid StreamArn: {arn}");
+    };
+    Ok(parts)
+}
+
 fn shard_id(stream: &Stream) -> String {
     format!("shardId-{:020}-{:08x}", stream.created_at.millis(), stream.id.0)
 }
@@ -44,9 +51,7 @@ fn no_such_stream(shown: &str) -> Error {
 
 impl View {
     fn stream_named(&self, arn: &str) -> Result<&Arc<Stream>> {
-        let Some((table, label)) = table_in_arn(arn).and_then(|rest| rest.split_once("/stream/")) else {
-            refuse!("Invalid StreamArn: {arn}");
-        };
+        let (table, label) = table_and_label(arn)?;
         let mut streams = self.catalog().streams.values();
         streams
             .find(|stream| stream.table_name == table && stream.label() == label)

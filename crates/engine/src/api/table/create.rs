@@ -4,7 +4,8 @@ use ebbdb_model::refuse;
 
 use super::{
     AboutTable, AttributeDefinition, IndexDefinition, KeySchemaElement, OnDemandThroughput,
-    ProvisionedThroughput, SseSpecification, StreamSpecification, TableOutput, Tag, WarmThroughput,
+    ProvisionedThroughput, SseSpecification, StreamSpecification, TableDescription, TableOutput, Tag,
+    WarmThroughput,
     describe::describe,
     indexes::{check_definitions, check_key_schema, defined_names, key_schema},
     settings::{check_billing, check_provisioned, refuse_encryption},
@@ -103,8 +104,8 @@ impl CreateTable {
         if self.key_schema.iter().flatten().count() > defined_names(definitions).count() {
             refuse!("Invalid KeySchema: Some index key attribute have no definition");
         }
-        if first_repeat(defined_names(definitions)).is_some() {
-            refuse!(parameter: "Cannot have two attributes with the same name");
+        if let Some(name) = first_repeat(defined_names(definitions)) {
+            refuse!(parameter: "Duplicate AttributeName in AttributeDefinitions: {name}");
         }
         let key = key_schema(&self.key_schema, definitions, 1)?;
         let mut table = Table::new(Id::SYSTEM, self.table_name.as_str(), key, policy, Timestamp::EPOCH);
@@ -166,8 +167,15 @@ impl Database {
                      protection first."
                 );
             }
-            let mut table_description = describe(&table, &txn.tally(&table), &txn.catalog, &region);
-            table_description.table_status = "DELETING";
+            let table_description = TableDescription {
+                table_status: "DELETING",
+                creation_date_time: None,
+                attribute_definitions: None,
+                key_schema: None,
+                local_secondary_indexes: None,
+                global_secondary_indexes: None,
+                ..describe(&table, &txn.tally(&table), &txn.catalog, &region)
+            };
             txn.drop_table(&table);
             Ok(TableOutput { table_description })
         });

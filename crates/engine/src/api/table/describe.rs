@@ -51,9 +51,10 @@ replies! {
         pub table_arn: String,
         pub table_id: String,
         pub table_status: &'static str,
-        pub creation_date_time: f64,
-        pub attribute_definitions: Vec<AttributeDefinition>,
-        pub key_schema: Vec<KeySchemaElement>,
+        /// The reply to DeleteTable has no time, attributes, key or indexes.
+        pub creation_date_time: Option<f64>,
+        pub attribute_definitions: Option<Vec<AttributeDefinition>>,
+        pub key_schema: Option<Vec<KeySchemaElement>>,
         /// Exact, and includes expired items that are not yet removed.
         pub item_count: u64,
         pub table_size_bytes: u64,
@@ -102,6 +103,7 @@ replies! {
 
     pub struct BillingModeSummary {
         pub billing_mode: BillingMode,
+        pub last_update_to_pay_per_request_date_time: f64,
     }
 
     pub struct TableClassSummary {
@@ -161,9 +163,9 @@ pub(super) fn describe(table: &Table, tally: &Tally, catalog: &Catalog, region: 
         table_name: table.name.clone(),
         table_id: format!("{:08x}-0000-4000-8000-{:012x}", table.id.0, table.created_at.millis()),
         table_status: "ACTIVE",
-        creation_date_time: table.created_at.seconds(),
-        attribute_definitions: definitions.collect(),
-        key_schema: key_schema_elements(&table.key),
+        creation_date_time: Some(table.created_at.seconds()),
+        attribute_definitions: Some(definitions.collect()),
+        key_schema: Some(key_schema_elements(&table.key)),
         item_count: tally.stored.items,
         table_size_bytes: tally.stored.bytes,
         local_secondary_indexes: indexes(false),
@@ -176,9 +178,10 @@ pub(super) fn describe(table: &Table, tally: &Tally, catalog: &Catalog, region: 
         }),
         latest_stream_arn: latest_stream.map(|stream| stream_arn(region, stream)),
         latest_stream_label: latest_stream.map(|stream| stream.label()),
-        billing_mode_summary: settings
-            .pay_per_request
-            .then_some(BillingModeSummary { billing_mode: BillingMode::PayPerRequest }),
+        billing_mode_summary: settings.pay_per_request.then_some(BillingModeSummary {
+            billing_mode: BillingMode::PayPerRequest,
+            last_update_to_pay_per_request_date_time: table.created_at.seconds(),
+        }),
         table_class_summary: settings.class.clone().map(|table_class| TableClassSummary { table_class }),
         deletion_protection_enabled: settings.deletion_protection,
         throughput: describe_throughput(&settings.throughput),
@@ -210,14 +213,5 @@ impl Database {
             last_evaluated_table_name: names.next().and(table_names.last().cloned()),
             table_names,
         })
-    }
-
-    /// There is no point-in-time recovery, and this says so in the way that Terraform reads.
-    pub async fn describe_continuous_backups(&self, request: AboutTable) -> Result<serde_json::Value> {
-        self.catalog().managed_table(request.table_name.checked()?)?;
-        Ok(serde_json::json!({ "ContinuousBackupsDescription": {
-            "ContinuousBackupsStatus": "DISABLED",
-            "PointInTimeRecoveryDescription": { "PointInTimeRecoveryStatus": "DISABLED" },
-        }}))
     }
 }

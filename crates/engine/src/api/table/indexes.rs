@@ -122,7 +122,7 @@ pub(super) fn key_schema(
         refuse!("Invalid KeySchema: The second KeySchemaElement is not a RANGE key type");
     }
     if elements[hashes..].iter().any(|element| element.key_type == Some(KeyType::Hash)) {
-        refuse!("Invalid KeySchema: All HASH key attributes must come before the RANGE key attributes");
+        refuse!("Invalid KeySchema: All HASH key attributes must precede the RANGE key attributes");
     }
     if hashes.max(elements.len() - hashes) > most {
         refuse!("Invalid KeySchema: A key can have at most {most} HASH and {most} RANGE attributes");
@@ -177,6 +177,10 @@ impl IndexDefinition {
                     &projection.non_key_attributes,
                     1..=20,
                 );
+            for (number, name) in numbered(&projection.non_key_attributes) {
+                let path = format_args!("{prefix}projection.nonKeyAttributes.{number}.member");
+                constraints.length(path, name, name.len(), 1..=255);
+            }
         }
     }
 

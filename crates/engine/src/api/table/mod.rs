@@ -1,5 +1,6 @@
 //! The operations that manage tables.
 
+mod backups;
 mod create;
 mod describe;
 mod indexes;
@@ -7,6 +8,7 @@ mod settings;
 mod tags;
 mod update;
 
+pub use backups::*;
 pub use create::*;
 pub use describe::*;
 pub(super) use indexes::key_schema_elements;

@@ -11,6 +11,8 @@ use crate::{
     api::{BillingMode, StreamViewType, TableClass, constraints::Constraints},
 };
 
+const MAX_UNITS: i64 = 1_000_000_000_000;
+
 settings! {
     pub struct ProvisionedThroughput {
         pub read_capacity_units: Option<i64>,
@@ -88,7 +90,7 @@ pub(super) fn check_provisioned(
     let Some(given) = given else { return };
     for (name, units) in [("write", given.write_capacity_units), ("read", given.read_capacity_units)] {
         let path = format_args!("{prefix}provisionedThroughput.{name}CapacityUnits");
-        constraints.required(path, &units).positive(path, units);
+        constraints.required(path, &units).range(path, units, 1..=MAX_UNITS);
     }
 }
 

@@ -65,6 +65,10 @@ pub(super) fn add(tags: &mut Tags, given: &Option<Vec<Tag>>) -> Result<()> {
     if let Some((key, _)) = pairs().find(|(key, _)| key.starts_with("aws:")) {
         refuse!(parameter: "Tag Key cannot be prefixed with aws:, Key: {key}");
     }
+    let is_forbidden = |symbol: char| symbol.is_ascii_punctuation() && !"+-=._:/@".contains(symbol);
+    if let Some(text) = pairs().flat_map(<[_; 2]>::from).find(|text| text.contains(is_forbidden)) {
+        refuse!(parameter: "A tag can only contain letters, numbers, spaces and + - = . _ : / @, Tag: {text}");
+    }
     tags.extend(pairs());
     if tags.len() > MAX_TAGS {
         refuse!(parameter: "Number of Tags exceed the current limit of {MAX_TAGS} for the provided ResourceArn");
@@ -75,6 +79,9 @@ pub(super) fn add(tags: &mut Tags, given: &Option<Vec<Tag>>) -> Result<()> {
 fn tagged_table<'a>(catalog: &'a Catalog, arn: &Option<String>) -> Result<&'a Table> {
     Constraints::default().required_text("resourceArn", arn, 1..=1283).finish()?;
     let arn = arn.as_deref().unwrap_or_default();
+    if !arn.starts_with("arn:") {
+        refuse!(parameter: "ARNs must start with 'arn:': {arn}");
+    }
     let Some(name) = table_in_arn(arn).filter(|name| !name.contains('/')) else {
         refuse!("Invalid TableArn: Invalid ResourceArn provided as input {arn}");
     };
