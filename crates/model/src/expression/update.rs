@@ -66,11 +66,14 @@ impl Update {
 
     /// Refuses to set more than an item can hold, even if the item would take only part of it.
     pub fn check_given_size(&self) -> Result<()> {
-        let sizes = self.steps().map(|(target, action)| match action {
-            Action::Set(formula) => target.attribute.len() + formula.given_size(),
-            _ => 0,
-        });
-        check_size(sizes.sum())
+        let mut size = 0;
+        for (target, action) in self.steps() {
+            if let Action::Set(formula) = action {
+                size += target.attribute.len() + formula.given_size();
+                check_size(size)?;
+            }
+        }
+        Ok(())
     }
 
     /// The paths that the update writes or removes.

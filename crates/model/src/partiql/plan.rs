@@ -186,19 +186,28 @@ impl Branch {
 }
 
 fn branches(condition: &Condition, schema: &KeySchema) -> Vec<Branch> {
-    match condition {
-        Condition::Any(terms) => either(terms.iter().map(|term| branches(term, schema))),
-        Condition::In(subject, candidates) => either(candidates.iter().map(|candidate| {
-            let equality = Condition::Compare(Comparator::Equal, subject.clone(), candidate.clone());
-            vec![Branch::of_term(&equality, schema)]
-        })),
-        Condition::All(terms) => all(terms.iter().map(|term| branches(term, schema)).collect()),
-        term => vec![Branch::of_term(term, schema)],
+    let (Condition::All(terms) | Condition::Any(terms)) = condition else {
+        return of_predicate(condition, schema);
+    };
+    let mut parts = Vec::with_capacity(terms.len());
+    // A loop, since the frames of iterators would exhaust the stack of a debug build.
+    for term in terms {
+        parts.push(branches(term, schema));
     }
+    if matches!(condition, Condition::All(_)) { all(parts) } else { either(parts.into_iter().flatten()) }
 }
 
-fn either(alternatives: impl Iterator<Item = Vec<Branch>>) -> Vec<Branch> {
-    let branches: Vec<_> = alternatives.flatten().take(MAX_BRANCHES + 1).collect();
+fn of_predicate(predicate: &Condition, schema: &KeySchema) -> Vec<Branch> {
+    let Condition::In(subject, candidates) = predicate else {
+        return vec![Branch::of_term(predicate, schema)];
+    };
+    either(candidates.iter().map(|candidate| {
+        Branch::of_term(&Condition::Compare(Comparator::Equal, subject.clone(), candidate.clone()), schema)
+    }))
+}
+
+fn either(alternatives: impl Iterator<Item = Branch>) -> Vec<Branch> {
+    let branches: Vec<_> = alternatives.take(MAX_BRANCHES + 1).collect();
     let is_too_wide = branches.len() > MAX_BRANCHES;
     if !is_too_wide && branches.iter().any(Branch::tests_keys) {
         return branches;
