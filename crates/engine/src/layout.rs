@@ -61,8 +61,8 @@ pub(crate) fn queue_due(queue_key: &[u8]) -> Timestamp {
     Timestamp::from_millis(millis.map_or(0, |millis| u64::from_be_bytes(*millis)))
 }
 
-pub(crate) fn queued_record_key(queue_key: &[u8]) -> Vec<u8> {
-    [&queue_key[..ID_BYTES], queue_key.get(ID_BYTES + 8..).unwrap_or_default()].concat()
+pub(crate) fn queued_item_key(queue_key: &[u8]) -> &[u8] {
+    queue_key.get(ID_BYTES + 8..).unwrap_or_default()
 }
 
 /// Every stream has a single shard so far.

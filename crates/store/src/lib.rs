@@ -12,7 +12,7 @@ use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 pub use byteview::ByteView as Bytes;
 pub use disk::DiskStore;
 use futures::{
-    future::{BoxFuture, Either, Ready},
+    future::{BoxFuture, Either, Ready, try_join_all},
     stream::BoxStream,
 };
 pub use memory::MemoryStore;
@@ -69,6 +69,11 @@ pub type Entries<'a> = BoxStream<'a, Result<(Bytes, Bytes)>>;
 /// Everything as it stood after one commit, whatever is committed later.
 pub trait Snapshot: Send + Sync {
     fn get(&self, space: Space, key: &[u8]) -> Reply<'_, Option<Bytes>>;
+
+    /// The values of `keys`, in their order, for a caller that is not about to read them again.
+    fn get_many<'a>(&'a self, space: Space, keys: &'a [Vec<u8>]) -> Reply<'a, Vec<Option<Bytes>>> {
+        Either::Right(Box::pin(try_join_all(keys.iter().map(|key| self.get(space, key)))))
+    }
 
     /// The keys from `start` up to but not including `end`; none if `end` is not above `start`.
     fn scan(&self, space: Space, start: &[u8], end: &[u8], forward: bool) -> Entries<'_>;

@@ -54,6 +54,11 @@ fn assert_reads_match(snapshot: &dyn Snapshot, model: &Model, random: &mut fastr
         let (space, key) = random_key(random);
         assert_eq!(get(snapshot, space, &key).as_ref(), model.get(&(space, key)), "{context}");
     }
+    let keys: Vec<_> = (0..random.choice([5, 5, 5, 600]).unwrap()).map(|_| random_key(random).1).collect();
+    let values = block_on(snapshot.get_many(Space::Data, &keys)).unwrap();
+    let expected = keys.into_iter().map(|key| model.get(&(Space::Data, key)).map(Vec::as_slice));
+    assert!(values.iter().map(Option::as_deref).eq(expected), "{context}");
+
     let ((space, start), (_, end), forward) = (random_key(random), random_key(random), random.bool());
     let in_range = model.iter().filter(|((other, key), _)| *other == space && start <= *key && *key < end);
     let mut expected: Vec<_> = in_range.map(|((_, key), value)| (key.clone(), value.clone())).collect();

@@ -155,15 +155,20 @@ impl Txn {
         let is_due = |entry: &[u8]| layout::queue_due(entry) <= self.now.trusted;
         let step = self.step((Space::Queue, table.id), head, limit, is_due).await?;
         self.tallies.edit(table.id).queue_head = step.next;
-        let mut due: Vec<_> =
-            step.entries.into_iter().map(|(entry, _)| (layout::queued_record_key(&entry), entry)).collect();
+        let mut entries: Vec<_> = step.entries.into_iter().map(|(entry, _)| entry).collect();
         // Neighbouring records share blocks on disk.
-        due.sort_unstable();
-        for (key, entry) in due {
+        entries.sort_by(|a, b| layout::queued_item_key(a).cmp(layout::queued_item_key(b)));
+        let keys: Vec<_> = entries
+            .iter()
+            .map(|entry| [&table.id.prefix(), layout::queued_item_key(entry)].concat())
+            .collect();
+        // Reaping comes first, so the last commit is all there is to know about this table.
+        let records = self.snapshot.get_many(Space::Data, &keys).await?;
+        for ((entry, key), stored) in entries.into_iter().zip(&keys).zip(records) {
             // The queue is only a hint: the item may have been renewed since it was filed.
-            match self.stored(&key).await? {
+            match stored.as_ref().map(Record::decode).transpose()? {
                 Some(record) if record.filing.due == layout::queue_due(&entry) => {
-                    self.review(table, &key, &record, None)
+                    self.review(table, key, &record, None)
                 }
                 _ => self.batch.delete(Space::Queue, entry),
             }

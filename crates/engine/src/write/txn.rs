@@ -75,8 +75,8 @@ impl Txn {
         self.tallies.get(table.id).cloned().unwrap_or_default()
     }
 
-    /// The record under `key`, expired or not. Every read that a write depends on comes here.
-    pub(super) async fn stored(&self, key: &[u8]) -> Result<Option<Record>> {
+    /// The record under `key`, expired or not.
+    async fn stored(&self, key: &[u8]) -> Result<Option<Record>> {
         let stored = match self.batch.get(Space::Data, key) {
             Some(pending) => pending.cloned(),
             None => self.snapshot.get(Space::Data, key).await?,

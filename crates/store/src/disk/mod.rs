@@ -5,7 +5,7 @@ mod directory;
 mod rotator;
 mod sweeper;
 
-use std::{path::Path, sync::Arc};
+use std::{path::Path, sync::Arc, thread};
 
 use fjall::{
     CompressionType, Database, Keyspace, KeyspaceCreateOptions, PersistMode, Readable,
@@ -16,6 +16,7 @@ use self::{cache::ValueCache, rotator::Rotator, sweeper::Sweeper};
 use crate::{Batch, Bytes, Entries, Error, Reply, Result, Snapshot, Space, Store, in_order, ready};
 
 const MIB: u64 = 1 << 20;
+const KEYS_WORTH_A_THREAD: usize = 512;
 
 type Keyspaces = Arc<[Keyspace]>;
 
@@ -139,17 +140,38 @@ struct DiskSnapshot {
     keyspaces: Keyspaces,
 }
 
+impl DiskSnapshot {
+    fn read(&self, space: Space, key: &[u8]) -> Result<Option<Bytes>> {
+        Ok(self.snapshot.get(&self.keyspaces[space as usize], key).map_err(Error::failed)?.map(Bytes::from))
+    }
+}
+
 impl Snapshot for DiskSnapshot {
     fn get(&self, space: Space, key: &[u8]) -> Reply<'_, Option<Bytes>> {
         let cache = (space == Space::Data).then_some(&self.cache);
         if let Some(value) = cache.and_then(|cache| cache.get(key, self.commit)) {
             return ready(Ok(Some(value)));
         }
-        let value = self.snapshot.get(&self.keyspaces[space as usize], key);
+        let value = self.read(space, key);
         if let (Some(cache), Ok(Some(value))) = (cache, &value) {
             cache.offer(key, value, self.commit);
         }
-        ready(value.map(|value| value.map(Bytes::from)).map_err(Error::failed))
+        ready(value)
+    }
+
+    fn get_many<'a>(&'a self, space: Space, keys: &'a [Vec<u8>]) -> Reply<'a, Vec<Option<Bytes>>> {
+        let read =
+            |keys: &[Vec<u8>]| keys.iter().map(|key| self.read(space, key)).collect::<Result<Vec<_>>>();
+        if keys.len() < KEYS_WORTH_A_THREAD {
+            return ready(read(keys));
+        }
+        let (near, far) = keys.split_at(keys.len() / 2);
+        ready(thread::scope(|scope| {
+            let helper = thread::Builder::new().spawn_scoped(scope, || read(far)).map_err(Error::failed)?;
+            let mut values = read(near)?;
+            values.extend(helper.join().expect("a read does not panic")?);
+            Ok(values)
+        }))
     }
 
     fn scan(&self, space: Space, start: &[u8], end: &[u8], forward: bool) -> Entries<'_> {
