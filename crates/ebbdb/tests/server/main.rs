@@ -1,0 +1,19 @@
+//! Drives the real `ebbdb` binary through the AWS SDK, and by raw HTTP where the SDK cannot go.
+//!
+//! The tests share one binary so that the SDK is linked once. Each starts a server of its own.
+
+mod support;
+
+mod bad_input;
+mod batches;
+mod expiry;
+mod indexes;
+mod items;
+mod paging;
+mod partiql;
+mod protocol;
+mod restarts;
+mod startup;
+mod streams;
+mod tables;
+mod transactions;

@@ -1,0 +1,90 @@
+//! HTTP by hand, for ebbdb's own operations and for requests that no SDK would send.
+
+use std::{
+    collections::HashMap,
+    io::{Read, Write},
+    net::TcpStream,
+    time::Duration,
+};
+
+use serde_json::Value;
+
+use super::Server;
+
+/// Only there so that a server that hangs fails its test.
+const PATIENCE: Duration = Duration::from_secs(120);
+
+#[derive(Debug)]
+pub struct Reply {
+    pub status: u16,
+    /// By lower-case name.
+    pub headers: HashMap<String, String>,
+    pub body: String,
+}
+
+impl Reply {
+    fn parse(text: &str) -> Option<Self> {
+        let (head, body) = text.split_once("\r\n\r\n")?;
+        let status = head.split(' ').nth(1)?.parse().ok()?;
+        let headers = head.lines().filter_map(|line| line.split_once(": "));
+        let headers = headers.map(|(name, value)| (name.to_lowercase(), value.into())).collect();
+        Some(Self { status, headers, body: body.into() })
+    }
+
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.body).unwrap_or_else(|_| panic!("not JSON: {self:?}"))
+    }
+
+    #[track_caller]
+    pub fn ok(&self) -> Value {
+        assert_eq!(self.status, 200, "{}", self.body);
+        self.json()
+    }
+
+    /// Checks that this is a refusal in DynamoDB's shape, whose message holds `reason`.
+    #[track_caller]
+    pub fn assert_refused(&self, status: u16, exception: &str, reason: &str) {
+        let json = self.json();
+        let named = json["__type"].as_str().and_then(|name| name.split('#').nth(1));
+        assert_eq!((self.status, named), (status, Some(exception)), "{}", self.body);
+        assert!(json["message"].as_str().is_some_and(|message| message.contains(reason)), "{}", self.body);
+    }
+
+    #[track_caller]
+    pub fn assert_invalid(&self, reason: &str) {
+        self.assert_refused(400, "ValidationException", reason);
+    }
+}
+
+/// The start of a request for `operation`, to which more header lines can be added.
+pub fn head(operation: &str) -> String {
+    format!("POST / HTTP/1.1\r\nX-Amz-Target: DynamoDB_20120810.{operation}\r\n")
+}
+
+impl Server {
+    pub fn call(&self, operation: &str, request: &Value) -> Reply {
+        self.post(operation, request.to_string())
+    }
+
+    pub fn post(&self, operation: &str, body: impl AsRef<[u8]>) -> Reply {
+        let (host, length) = (self.address, body.as_ref().len());
+        self.send(&format!("{}Host: {host}\r\nContent-Length: {length}\r\n", head(operation)), body)
+    }
+
+    /// Sends the bytes as they are, on a connection of their own.
+    pub fn send(&self, head: &str, body: impl AsRef<[u8]>) -> Reply {
+        let mut socket = self.connect();
+        socket.write_all(format!("{head}Connection: close\r\n\r\n").as_bytes()).unwrap();
+        socket.write_all(body.as_ref()).unwrap();
+        let mut text = String::new();
+        socket.read_to_string(&mut text).unwrap();
+        Reply::parse(&text).unwrap_or_else(|| panic!("not an HTTP reply: {text:?}"))
+    }
+
+    pub fn connect(&self) -> TcpStream {
+        let socket = TcpStream::connect(self.address).unwrap();
+        socket.set_read_timeout(Some(PATIENCE)).unwrap();
+        socket.set_write_timeout(Some(PATIENCE)).unwrap();
+        socket
+    }
+}

@@ -1,0 +1,133 @@
+//! Starting and stopping `ebbdb serve`.
+
+use std::{
+    env,
+    io::{BufRead, BufReader},
+    net::SocketAddr,
+    path::Path,
+    process::{Child, Command, Stdio},
+};
+
+use aws_sdk_dynamodb::config::{BehaviorVersion, Credentials, Region, retry::RetryConfig};
+use serde_json::json;
+
+/// Where the test clock starts, in epoch seconds.
+pub const START: u64 = 1_461_925_380;
+
+/// `ebbdb serve`, without any settings of whoever runs the tests.
+pub fn bare_serve() -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_ebbdb"));
+    for (name, _) in env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"EBBDB_")) {
+        command.env_remove(name);
+    }
+    command.arg("serve").stdin(Stdio::null()).stdout(Stdio::piped());
+    command
+}
+
+/// `ebbdb serve` on a free loopback port.
+pub fn serve() -> Command {
+    let mut command = bare_serve();
+    command.args(["--listen", "127.0.0.1:0"]);
+    command
+}
+
+pub fn serve_from(directory: impl AsRef<Path>) -> Command {
+    let mut command = serve();
+    command.arg("--data").arg(directory.as_ref());
+    command
+}
+
+pub fn serve_on_test_clock() -> Command {
+    let mut command = serve();
+    command.arg("--in-memory").arg(format!("--test-clock={START}"));
+    command
+}
+
+/// A running server. Dropping it kills it without warning, as `kill -9` does.
+pub struct Server {
+    pub address: SocketAddr,
+    process: Child,
+}
+
+/// The two SDKs have the same settings but no common builder.
+macro_rules! sdk_client {
+    ($sdk:ident, $address:expr) => {
+        $sdk::Client::from_conf(
+            $sdk::Config::builder()
+                .behavior_version(BehaviorVersion::latest())
+                .endpoint_url(format!("http://{}", $address))
+                .region(Region::new("us-east-1"))
+                .credentials_provider(Credentials::new("any", "any", None, None, "tests"))
+                .http_client(aws_smithy_http_client::Builder::new().build_http())
+                // A retry would hide a failure.
+                .retry_config(RetryConfig::disabled())
+                .build(),
+        )
+    };
+}
+
+impl Server {
+    /// In memory, with the test clock at [`START`].
+    pub fn new() -> Self {
+        Self::start(&mut serve_on_test_clock())
+    }
+
+    /// Returns once the server has printed its endpoint.
+    pub fn start(command: &mut Command) -> Self {
+        let mut process = command.spawn().unwrap();
+        let Some(address) = announced_address(&mut process) else {
+            panic!("the server did not start: {:?}", process.wait())
+        };
+        Self { address, process }
+    }
+
+    pub fn client(&self) -> aws_sdk_dynamodb::Client {
+        sdk_client!(aws_sdk_dynamodb, self.address)
+    }
+
+    pub fn streams(&self) -> aws_sdk_dynamodbstreams::Client {
+        sdk_client!(aws_sdk_dynamodbstreams, self.address)
+    }
+
+    /// Moves the test clock, and returns the epoch millisecond that it then shows.
+    pub fn advance_millis(&self, millis: u64) -> u64 {
+        self.call("SetClock", &json!({ "AdvanceMillis": millis })).ok()["EpochMillis"].as_u64().unwrap()
+    }
+
+    #[cfg(unix)]
+    pub fn stop_with(mut self, signal: rustix::process::Signal) -> std::process::ExitStatus {
+        rustix::process::kill_process(rustix::process::Pid::from_child(&self.process), signal).unwrap();
+        self.process.wait().unwrap()
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        // Either may fail only because the process has already ended.
+        let _ = self.process.kill();
+        let _ = self.process.wait();
+    }
+}
+
+/// `None` if the process ends without printing an endpoint.
+fn announced_address(process: &mut Child) -> Option<SocketAddr> {
+    let greeting = BufReader::new(process.stdout.as_mut()?).lines().next()?.unwrap();
+    let address = greeting.split(' ').find_map(|word| word.strip_prefix("http://")?.parse().ok());
+    if address.is_none() {
+        process.kill().unwrap();
+    }
+    address
+}
+
+/// What a server that must not start writes to standard error.
+#[track_caller]
+pub fn complaint(command: &mut Command) -> String {
+    let mut process = command.stderr(Stdio::piped()).spawn().unwrap();
+    if announced_address(&mut process).is_some() {
+        process.kill().unwrap();
+    }
+    let output = process.wait_with_output().unwrap();
+    // A panic exits with 101, and an abort or the kill above has no code.
+    assert!(matches!(output.status.code(), Some(1 | 2)), "the server did not refuse to start: {output:?}");
+    String::from_utf8(output.stderr).unwrap()
+}
