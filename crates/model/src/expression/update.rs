@@ -160,7 +160,7 @@ impl Action {
         };
         match operand.kind() {
             kind if kind != current.kind && is_legacy => {
-                refuse!(parameter: "Type mismatch for attribute to update")
+                refuse!("Type mismatch for attribute to update")
             }
             kind if kind != current.kind => Err(wrong_kind()),
             Kind::N => arithmetic(current, operand.view(), false).map(Some),

@@ -90,12 +90,18 @@ pub(super) fn check_provisioned(
     let Some(given) = given else { return };
     for (name, units) in [("write", given.write_capacity_units), ("read", given.read_capacity_units)] {
         let path = format_args!("{prefix}provisionedThroughput.{name}CapacityUnits");
-        constraints.required(path, &units).range(path, units, 1..=MAX_UNITS);
+        constraints.required(path, &units).positive(path, units);
     }
 }
 
 /// Whether the table is billed by request, given the mode that it is to have.
 pub(super) fn check_billing(mode: &BillingMode, provisioned: &Option<ProvisionedThroughput>) -> Result<bool> {
+    let given = provisioned.clone().unwrap_or_default();
+    for (name, units) in [("Read", given.read_capacity_units), ("Write", given.write_capacity_units)] {
+        if let Some(units) = units.filter(|units| *units > MAX_UNITS) {
+            refuse!("Given value {units} for {name}CapacityUnits is out of bounds");
+        }
+    }
     match (*mode == BillingMode::PayPerRequest, provisioned) {
         (true, Some(_)) => refuse!(parameter:
             "Neither ReadCapacityUnits nor WriteCapacityUnits can be specified when BillingMode is PAY_PER_REQUEST"
