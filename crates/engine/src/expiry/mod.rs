@@ -78,7 +78,7 @@ impl Rules {
         let by_age = by_age.unwrap_or(Deadline::NONE);
         if let Some(at) = record.own {
             let own = Deadline { at, rule: Rule::Item };
-            return (if self.policy.max_age_is_hard_limit { own.min(by_age) } else { own }, None);
+            return (if self.policy.has_hard_limit() { own.min(by_age) } else { own }, None);
         }
         let Some(attribute) = &self.attribute else { return (by_age, None) };
         let Some(at) = attribute.read(record).0 else { return (by_age, None) };

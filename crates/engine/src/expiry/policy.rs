@@ -101,13 +101,13 @@ impl ExpiryPolicy {
         self.expired_reads != ExpiredReads::Show
     }
 
-    pub(crate) fn refuses_pins(&self) -> bool {
+    pub(crate) fn has_hard_limit(&self) -> bool {
         self.max_age_is_hard_limit && self.max_age_seconds.is_some()
     }
 
     pub(super) fn is_stricter_than(&self, old: &Self) -> bool {
         self.max_age_seconds.unwrap_or(u64::MAX) < old.max_age_seconds.unwrap_or(u64::MAX)
-            || (self.refuses_pins() && !old.refuses_pins())
+            || (self.has_hard_limit() && !old.has_hard_limit())
             || (self.hides() && !old.hides())
             || self.removal_delay_seconds < old.removal_delay_seconds
     }

@@ -94,7 +94,7 @@ impl TtlName {
     ) -> Result<Option<Timestamp>> {
         let Some(value) = written.get(self.0) else { return Ok(None) };
         let deadline = match self.0 {
-            TTL if value.as_str() == Some(NEVER) && policy.refuses_pins() => refuse!(
+            TTL if value.as_str() == Some(NEVER) && policy.has_hard_limit() => refuse!(
                 "This table's max age is a hard limit, so {TTL} cannot be '{NEVER}': write a Number of \
                  milliseconds, or leave it out"
             ),
