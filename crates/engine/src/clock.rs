@@ -6,7 +6,7 @@
 use std::{
     sync::{
         Arc, Mutex,
-        atomic::{AtomicI64, AtomicU64, Ordering::SeqCst},
+        atomic::{AtomicBool, AtomicI64, AtomicU64, Ordering::SeqCst},
     },
     time::{Duration, Instant, SystemTime, UNIX_EPOCH},
 };
@@ -65,6 +65,8 @@ struct Guard {
     /// Wall minus monotonic time, as last trusted.
     offset_millis: AtomicI64,
     leap: Mutex<Option<Leap>>,
+    /// Whether there is a `leap`, so that one which is put right is forgotten.
+    has_leap: AtomicBool,
 }
 
 struct Leap {
@@ -89,6 +91,7 @@ impl Clock {
             floor: stored.millis().into(),
             offset_millis: offset_millis.into(),
             leap: Mutex::default(),
+            has_leap: false.into(),
         };
         Self { source, guard: Some(guard) }
     }
@@ -97,9 +100,9 @@ impl Clock {
         self.guard.is_none()
     }
 
-    /// The wall clock as it is, for what stays on real time under a test clock.
+    /// Real time, even under a test clock. Streams are trimmed by it, so it waits out a leap.
     pub fn wall(&self) -> Timestamp {
-        self.source.wall()
+        if self.is_test() { self.source.wall() } else { self.now(Timestamp::EPOCH).trusted }
     }
 
     pub fn monotonic(&self) -> Duration {
@@ -110,7 +113,8 @@ impl Clock {
     pub fn now(&self, committed: Timestamp) -> Now {
         let Some(guard) = &self.guard else { return committed.into() };
         let (wall, _, offset_millis) = read(&*self.source);
-        if (offset_millis - guard.offset_millis.load(SeqCst)).abs() <= JITTER_MILLIS {
+        let is_steady = (offset_millis - guard.offset_millis.load(SeqCst)).abs() <= JITTER_MILLIS;
+        if is_steady && !guard.has_leap.load(SeqCst) {
             guard.raise_floor(wall).into()
         } else {
             guard.after_step(&*self.source)
@@ -156,6 +160,7 @@ impl Guard {
                 tracing::warn!("the system clock leapt from {unstepped} to {wall}: removing nothing by it for ten minutes");
                 Leap { offset_millis, noticed: monotonic }
             });
+            self.has_leap.store(true, SeqCst);
             if monotonic - leap.noticed < PROBATION {
                 let trusted = self.raise_floor(unstepped);
                 return Now { at: wall.max(trusted), trusted };
@@ -167,6 +172,7 @@ impl Guard {
             self.raise_floor(unstepped);
         }
         *leap = None;
+        self.has_leap.store(false, SeqCst);
         self.offset_millis.store(offset_millis, SeqCst);
         self.raise_floor(wall).into()
     }

@@ -66,13 +66,14 @@ impl Database {
                 None if !enable => refuse!("TimeToLive is already disabled"),
                 _ => {}
             }
-            let now = txn.now.at;
+            let now = txn.now;
             txn.change_rules(&mut table, |rules| {
                 rules.attribute = enable.then(|| TtlAttribute {
                     name: name.clone(),
-                    enabled_at: now,
+                    // A leap may be a mistake. It must neither be stored nor shorten the window.
+                    enabled_at: now.trusted,
                     enabled_in: rules.generation,
-                    undo_until: now + undo_window,
+                    undo_until: now.at + undo_window,
                     has_hidden: false,
                 });
             });
