@@ -4,10 +4,7 @@
 //! which commit on it has held, and each commit updates the cache before any snapshot can see it.
 //! So a value is right for every snapshot from its commit on, and older snapshots pass it by.
 
-use std::{
-    hash::BuildHasher,
-    sync::{Mutex, MutexGuard},
-};
+use std::sync::{Mutex, MutexGuard};
 
 use quick_cache::{DefaultHashBuilder, Weighter, unsync::Cache};
 

@@ -12,7 +12,11 @@ use fjall::{
     config::{CompressionPolicy, FilterPolicy, PartitioningPolicy, PinningPolicy, RestartIntervalPolicy},
 };
 
-use self::{cache::ValueCache, rotator::Rotator, sweeper::Sweeper};
+use self::{
+    cache::ValueCache,
+    rotator::{Nudge, Rotator},
+    sweeper::Sweeper,
+};
 use crate::{Batch, Bytes, Entries, Error, Reply, Result, Snapshot, Space, Store, in_order, ready};
 
 const MIB: u64 = 1 << 20;
@@ -21,9 +25,10 @@ const KEYS_WORTH_A_THREAD: usize = 512;
 type Keyspaces = Arc<[Keyspace]>;
 
 pub struct DiskStore {
-    // Declared first so that they stop before the database closes.
-    rotator: Rotator,
+    // In the order in which they must stop.
     sweeper: Sweeper,
+    nudge: Nudge,
+    _rotator: Rotator,
     keyspaces: Keyspaces,
     database: Database,
     /// Of the `Data` space.
@@ -36,31 +41,38 @@ impl DiskStore {
     /// Opens `directory`, creating it if need be. `format` is the version of what the caller
     /// stores there, and `memory_bytes` is shared out between the cache and the write buffers.
     pub fn open(directory: &Path, format: u32, memory_bytes: u64) -> Result<Self> {
-        let database = Database::builder(directory::prepare(directory, format)?)
-            .cache_size(memory_bytes / 6)
-            // Journals are read at start-up, so this bounds the time to recover.
-            .max_journaling_size(128 * MIB)
-            // fjall's first worker spins while compactions wait for another, so there are two others.
-            .worker_threads(3)
-            .journal_compression(CompressionType::None)
-            .open()
-            .map_err(|error| match error {
-                fjall::Error::Locked => Error::Locked(directory.into()),
-                other => Error::failed(other),
-            })?;
-        let keyspaces: Keyspaces = Space::ALL
-            .into_iter()
-            .map(|space| database.keyspace(name(space), || options(space)).map_err(Error::failed))
-            .collect::<Result<_>>()?;
+        let (database, keyspaces) = open_trees(directory, format, memory_bytes)?;
+        let (rotator, nudge) = Rotator::start(&keyspaces, memory_bytes).map_err(Error::failed)?;
         Ok(Self {
-            rotator: Rotator::start(keyspaces.clone(), memory_bytes).map_err(Error::failed)?,
-            sweeper: Sweeper::start(keyspaces.clone()).map_err(Error::failed)?,
+            sweeper: Sweeper::start(keyspaces.clone(), nudge.clone()).map_err(Error::failed)?,
+            nudge,
+            _rotator: rotator,
             keyspaces,
             database,
             cache: Arc::new(ValueCache::new(memory_bytes / 6)),
             commits: 0,
         })
     }
+}
+
+fn open_trees(directory: &Path, format: u32, memory_bytes: u64) -> Result<(Database, Keyspaces)> {
+    let database = Database::builder(directory::prepare(directory, format)?)
+        .cache_size(memory_bytes / 6)
+        // Journals are read at start-up, so this bounds the time to recover.
+        .max_journaling_size(128 * MIB)
+        // fjall's first worker spins while compactions wait for another, so there are two others.
+        .worker_threads(3)
+        .journal_compression(CompressionType::None)
+        .open()
+        .map_err(|error| match error {
+            fjall::Error::Locked => Error::Locked(directory.into()),
+            other => Error::failed(other),
+        })?;
+    let keyspaces: Keyspaces = Space::ALL
+        .into_iter()
+        .map(|space| database.keyspace(name(space), || options(space)).map_err(Error::failed))
+        .collect::<Result<_>>()?;
+    Ok((database, keyspaces))
 }
 
 fn name(space: Space) -> &'static str {
@@ -123,7 +135,7 @@ impl Store for DiskStore {
             }
         }
         let committed = writes.commit().map_err(Error::failed);
-        self.rotator.check();
+        self.nudge.send();
         self.sweeper.note_deletions(deleted);
         ready(committed)
     }

@@ -1,12 +1,16 @@
-//! Sends a write buffer to disk when it has outgrown its share of memory.
+//! Sends write buffers to disk when they outgrow their share of memory, and frees what is replaced.
 //!
-//! fjall could do this, but it fixes the size when a keyspace is created, and it asks its workers
-//! again at every commit until one is free, which can fill the queue that they block on.
+//! fjall could do both. But it fixes a buffer's size when the keyspace is created, and asks its
+//! workers again at every commit until one is free, which can fill the queue that they block on.
+//! And it frees old buffers and files under a lock that every commit needs, which takes tens of
+//! milliseconds unless someone else still holds them.
 
 use std::{
+    collections::VecDeque,
     io,
-    sync::mpsc::{self, SyncSender},
+    sync::mpsc::{self, Receiver, SyncSender},
     thread::{self, JoinHandle},
+    time::Duration,
 };
 
 use fjall::{AbstractTree, Keyspace};
@@ -14,62 +18,79 @@ use fjall::{AbstractTree, Keyspace};
 use super::Keyspaces;
 use crate::Space;
 
-pub(super) struct Rotator {
-    buffers: Buffers,
-    running: Option<(SyncSender<()>, JoinHandle<()>)>,
-}
+/// How often the trees are looked at while they are being written.
+const TICK: Duration = Duration::from_millis(20);
 
+/// Dropping it ends the thread, once every [`Nudge`] has been dropped too.
+pub(super) struct Rotator(Option<JoinHandle<()>>);
+
+/// Tells the rotator that the trees have changed.
 #[derive(Clone)]
-struct Buffers {
-    keyspaces: Keyspaces,
-    memory_bytes: u64,
-}
+pub(super) struct Nudge(SyncSender<()>);
 
-impl Buffers {
-    fn full(&self) -> impl Iterator<Item = &Keyspace> {
-        let share = |space| match space {
-            Space::Meta => 256,
-            Space::Data => 16,
-            Space::Queue | Space::Log => 64,
-        };
-        let limits = Space::ALL.into_iter().map(move |space| self.memory_bytes / share(space));
-        let sized = self.keyspaces.iter().zip(limits);
-        sized
-            .filter(|(keyspace, limit)| keyspace.tree.active_memtable().size() > *limit)
-            .map(|(keyspace, _)| keyspace)
+impl Nudge {
+    pub fn send(&self) {
+        // A full channel means that it has been told already.
+        let _ = self.0.try_send(());
     }
 }
 
 impl Rotator {
-    pub fn start(keyspaces: Keyspaces, memory_bytes: u64) -> io::Result<Self> {
-        let buffers = Buffers { keyspaces, memory_bytes };
-        let (wake, woken) = mpsc::sync_channel(1);
-        let watched = buffers.clone();
-        let thread = thread::Builder::new().name("ebbdb-rotate".into()).spawn(move || {
-            for () in woken {
-                if let Err(cause) =
-                    watched.full().try_for_each(|keyspace| keyspace.rotate_memtable().map(drop))
-                {
-                    tracing::error!("cannot flush a write buffer: {cause}");
-                }
-            }
-        })?;
-        Ok(Self { buffers, running: Some((wake, thread)) })
-    }
-
-    pub fn check(&self) {
-        if let Some((wake, _)) = self.running.as_ref().filter(|_| self.buffers.full().next().is_some()) {
-            // A full channel means that it has been woken already.
-            let _ = wake.try_send(());
-        }
+    pub fn start(keyspaces: &Keyspaces, memory_bytes: u64) -> io::Result<(Self, Nudge)> {
+        let share = |space| match space {
+            Space::Meta => 128,
+            Space::Data => 16,
+            Space::Queue | Space::Log => 64,
+        };
+        let trees = Space::ALL.map(|space| Tree {
+            keyspace: keyspaces[space as usize].clone(),
+            buffer_bytes: memory_bytes / share(space),
+            held: VecDeque::new(),
+        });
+        let (nudge, nudges) = mpsc::sync_channel(1);
+        let thread = thread::Builder::new().name("ebbdb-rotate".into()).spawn(move || run(trees, &nudges))?;
+        Ok((Self(Some(thread)), Nudge(nudge)))
     }
 }
 
 impl Drop for Rotator {
     fn drop(&mut self) {
-        if let Some((wake, thread)) = self.running.take() {
-            drop(wake);
-            let _ = thread.join();
+        let _ = self.0.take().map(JoinHandle::join);
+    }
+}
+
+fn run(mut trees: [Tree; Space::ALL.len()], nudges: &Receiver<()>) {
+    for () in nudges {
+        for tree in
+            trees.iter().filter(|tree| tree.keyspace.tree.active_memtable().size() > tree.buffer_bytes)
+        {
+            if let Err(cause) = tree.keyspace.rotate_memtable() {
+                tracing::error!("cannot flush a write buffer: {cause}");
+            }
         }
+        trees.iter_mut().for_each(Tree::outlive_versions);
+        thread::sleep(TICK);
+    }
+}
+
+struct Tree {
+    keyspace: Keyspace,
+    buffer_bytes: u64,
+    /// Versions of the tree with their ids, oldest first. Each keeps its buffers and files alive.
+    held: VecDeque<(u64, Box<dyn Send>)>,
+}
+
+impl Tree {
+    /// Holds the latest version, and lets go of those that fjall no longer has.
+    fn outlive_versions(&mut self) {
+        let tree = &self.keyspace.tree;
+        let id = tree.current_version().id();
+        let (latest, retained) = {
+            let history = tree.get_version_history_lock();
+            (history.latest_version(), history.len())
+        };
+        self.held.pop_back_if(|(held, _)| *held == id);
+        self.held.push_back((id, Box::new(latest)));
+        self.held.drain(..self.held.len().saturating_sub(retained));
     }
 }

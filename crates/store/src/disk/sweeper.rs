@@ -17,7 +17,7 @@ use std::{
 
 use fjall::{AbstractTree, Keyspace};
 
-use super::Keyspaces;
+use super::{Keyspaces, rotator::Nudge};
 use crate::Space;
 
 /// Fewer tombstones than this are stepped over in about a millisecond.
@@ -53,10 +53,10 @@ pub(super) struct Sweeper {
 }
 
 impl Sweeper {
-    pub fn start(keyspaces: Keyspaces) -> io::Result<Self> {
+    pub fn start(keyspaces: Keyspaces, rotator: Nudge) -> io::Result<Self> {
         let (shared, (signals, received)) = (Arc::<Shared>::default(), mpsc::channel());
         let left_over = Space::ALL.map(|space| keyspaces[space as usize].tree.tombstone_count());
-        let worker = Worker { keyspaces, shared: shared.clone(), signals: received };
+        let worker = Worker { keyspaces, rotator, shared: shared.clone(), signals: received };
         let thread = thread::Builder::new().name("ebbdb-sweep".into()).spawn(move || drop(worker.run()))?;
         let sweeper = Self { shared, signals, thread: Some(thread) };
         sweeper.note_deletions(left_over);
@@ -85,6 +85,7 @@ impl Drop for Sweeper {
 }
 
 struct Worker {
+    rotator: Nudge,
     keyspaces: Keyspaces,
     shared: Arc<Shared>,
     signals: Receiver<Signal>,
@@ -162,7 +163,7 @@ impl Worker {
     /// fjall looks for files that no snapshot needs only when some write buffer is rotated.
     fn release_files(&self) -> fjall::Result<()> {
         self.meta().insert(MARKER, [])?;
-        self.meta().rotate_memtable().map(drop)
+        self.meta().rotate_memtable().map(|_| self.rotator.send())
     }
 
     fn meta(&self) -> &Keyspace {
