@@ -4,6 +4,7 @@ mod failure;
 mod http;
 mod json;
 mod local;
+mod lockstep;
 mod operations;
 mod workers;
 
@@ -17,7 +18,7 @@ use hyper_util::{
 };
 use tokio::{net::TcpListener, time};
 
-use crate::{http::Service, workers::Workers};
+use crate::{http::Service, lockstep::Lockstep, workers::Workers};
 
 /// How long requests under way get to finish when the server stops.
 const GRACE: Duration = Duration::from_secs(3);
@@ -60,7 +61,8 @@ pub async fn serve(
 async fn converse(socket: TcpStream, service: Arc<Service>, watcher: Watcher) -> io::Result<()> {
     socket.set_nodelay(true)?;
     let socket = TokioIo::new(tokio::net::TcpStream::from_std(socket)?);
-    let connection =
-        http1::Builder::new().serve_connection(socket, service_fn(|request| service.answer(request)));
-    watcher.watch(connection).await.map_err(io::Error::other)
+    let lockstep = Lockstep::default();
+    let answer = service_fn(|request| lockstep.observe(service.answer(request)));
+    let connection = watcher.watch(http1::Builder::new().serve_connection(socket, answer));
+    lockstep.drive(connection).await.map_err(io::Error::other)
 }

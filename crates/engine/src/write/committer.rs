@@ -7,7 +7,7 @@ use std::{
         mpsc::{self, Receiver, Sender},
     },
     thread::{self, JoinHandle},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use ebbdb_store::Store;
@@ -23,8 +23,12 @@ const GROUP_BYTES: usize = 8 << 20;
 const IDLE_BUDGET: usize = 2048;
 /// The same while requests are coming in: small enough to hide behind a sync.
 const BUSY_BUDGET: usize = 32;
+/// While requests are coming in, steps that no write calls for leave the disk free this long.
+const BUSY_REST: Duration = Duration::from_millis(1);
 /// How long after a request the database still counts as busy.
 const BUSY_FOR: Duration = Duration::from_millis(10);
+/// A write that comes this soon after the last answer is from a client in lockstep.
+const LOCKSTEP: Duration = Duration::from_micros(120);
 /// While work lies ahead, the clock is looked at this often in case it has been stepped.
 const MAX_SLEEP: Duration = Duration::from_secs(1);
 
@@ -78,6 +82,7 @@ impl Committer {
             settling: Vec::new(),
             busy_until: Duration::ZERO,
             last_writes: 0,
+            in_lockstep: false,
         };
         let thread = thread::Builder::new().name("ebbdb-commit".into()).spawn(|| block_on(worker.run()));
         Ok(Self { inbox, thread: Some(thread.map_err(ebbdb_store::Error::failed)?) })
@@ -128,6 +133,7 @@ struct Worker {
     busy_until: Duration,
     /// How many keys the requests of the last group wrote.
     last_writes: usize,
+    in_lockstep: bool,
 }
 
 impl Worker {
@@ -165,9 +171,24 @@ impl Worker {
 
     /// The next message, or `None` when background work falls due first.
     fn wait(&mut self) -> Option<Message> {
-        if let Ok(message) = self.messages.try_recv() {
-            return Some(message);
+        let idle_since = Instant::now();
+        let message = self.poll_briefly().or_else(|| self.sleep());
+        self.in_lockstep = message.is_some() && idle_since.elapsed() < LOCKSTEP;
+        message
+    }
+
+    /// Waking from sleep would add a good part of a sync to each write of a client in lockstep.
+    fn poll_briefly(&self) -> Option<Message> {
+        let (started, spin) = (Instant::now(), self.in_lockstep && !self.txn.has_chores());
+        loop {
+            match self.messages.try_recv() {
+                Err(_) if spin && started.elapsed() < LOCKSTEP => thread::yield_now(),
+                received => return received.ok(),
+            }
         }
+    }
+
+    fn sleep(&mut self) -> Option<Message> {
         self.read_clock();
         let (Txn { agenda, now, wall_time, .. }, clock) = (&self.txn, &self.shared.clock);
         // A test clock moves only by a write, which wakes the thread anyway.
@@ -180,6 +201,7 @@ impl Worker {
             return self.messages.recv().ok();
         }
         let sleep = tables_at.since(now.trusted).min(agenda.streams_at.since(*wall_time)).min(MAX_SLEEP);
+        let sleep = if clock.monotonic() < self.busy_until { sleep.max(BUSY_REST) } else { sleep };
         self.messages.recv_timeout(sleep).ok()
     }
 
