@@ -42,6 +42,13 @@ pub enum Error {
     #[error("The operation attempted to read past the oldest stream record in a shard")]
     Trimmed,
 
+    // Try again later.
+    #[error(
+        "This item is expired only by a leap of the system clock that may be a mistake, and this write would \
+         discard it: try again once the clock is put right, has stood for ten minutes, or the server is restarted"
+    )]
+    ClockInDoubt,
+
     // Call an operator.
     #[error("this data was made on the {0} clock and cannot be opened on the other")]
     WrongClock(&'static str),
@@ -64,7 +71,10 @@ impl Error {
 
     /// Whether the fault lies with the database rather than with the request.
     pub fn is_internal(&self) -> bool {
-        matches!(self, Self::WrongClock(_) | Self::Damaged(_) | Self::Store(_) | Self::Closed)
+        matches!(
+            self,
+            Self::ClockInDoubt | Self::WrongClock(_) | Self::Damaged(_) | Self::Store(_) | Self::Closed
+        )
     }
 
     /// DynamoDB's name for this error as the outcome of one member of a batch or transaction.

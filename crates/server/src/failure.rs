@@ -67,9 +67,11 @@ impl Failure {
                 Error::ItemNotFound => (DYNAMODB, "ItemNotFoundException"),
                 Error::IteratorExpired => (DYNAMODB, "ExpiredIteratorException"),
                 Error::Trimmed => (DYNAMODB, "TrimmedDataAccessException"),
-                Error::WrongClock(_) | Error::Damaged(_) | Error::Store(_) | Error::Closed => {
-                    (DYNAMODB, "InternalServerError")
-                }
+                Error::ClockInDoubt
+                | Error::WrongClock(_)
+                | Error::Damaged(_)
+                | Error::Store(_)
+                | Error::Closed => (DYNAMODB, "InternalServerError"),
             },
         };
         format!("{namespace}#{name}")

@@ -153,6 +153,12 @@ impl Write {
             return Err(if self.is_insert { Error::DuplicateItem } else { Error::ConditionFailed(shown) });
         }
 
+        let is_in_doubt =
+            found.as_ref().is_some_and(|found| found.hidden && !found.fate.is_hidden(txn.now.trusted));
+        if is_in_doubt && self.relies_on_absence() {
+            return Err(Error::ClockInDoubt);
+        }
+
         let mut returned =
             old.filter(|_| self.return_values == ReturnValues::AllOld).map(|old| old.item.clone());
         let new = match &self.change {
@@ -173,6 +179,15 @@ impl Write {
             _ => put,
         };
         Ok(Plan { write: self, table, found, new, returned: returned.filter(|item| !item.is_empty()) })
+    }
+
+    /// Whether it could discard contents that it would have kept had the item been live.
+    fn relies_on_absence(&self) -> bool {
+        match self.change {
+            Change::Update { .. } => true,
+            Change::Put(_) | Change::Delete(_) => self.condition.is_some(),
+            Change::Check(_) => false,
+        }
     }
 
     /// The record for `written`, which may still have reserved attributes. An update passes the

@@ -85,6 +85,22 @@ fn leap_that_is_put_right_in_time_leaves_no_trace() {
 }
 
 #[test]
+fn write_that_would_discard_an_item_hidden_by_a_leap_has_to_wait() {
+    real_clock_script(
+        "batch put a rank=1 ebb:ttl_ms=3600000; put b ebb:ttl_ms=3600000
+         step 2h
+         update a colour=red => error: This item is expired only by a leap...
+         put a if absent => error: This item is expired only by a leap...
+         transact put c; update a colour=red => error: This item is expired only by a leap...
+         put b rank=2
+         step -2h
+         get a => {rank=1}
+         get b => {rank=2}
+         get c => absent",
+    );
+}
+
+#[test]
 fn repeated_leap_serves_its_own_ten_minutes() {
     real_clock_script(
         "put a ebb:ttl_ms=3600000

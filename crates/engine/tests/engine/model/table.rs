@@ -156,7 +156,9 @@ impl Table {
         }
         let old = self.things.remove(key);
         let kept = old.as_ref().filter(|_| write.verb == "update");
-        let new = (write.verb != "delete").then(|| self.written(write, kept));
+        let only_removes = write.verb == "update" && write.pairs.is_empty() && !write.removed.is_empty();
+        let new =
+            (write.verb != "delete" && !(only_removes && kept.is_none())).then(|| self.written(write, kept));
         self.things.extend(new.clone().map(|new| (key.into(), new)));
         let [old, new] = [old, new].map(|thing| thing.map(|thing| thing.attributes));
         let kind = match (&old, &new) {
