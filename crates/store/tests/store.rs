@@ -2,8 +2,11 @@
 
 use std::{
     collections::BTreeMap,
-    sync::{Arc, Mutex},
+    fs,
+    path::Path,
+    sync::{Arc, Mutex, mpsc},
     thread,
+    time::Duration,
 };
 
 use ebbdb_store::{Batch, DiskStore, Error, MemoryStore, Snapshot, Space, Store};
@@ -159,10 +162,52 @@ fn another_format_is_refused_and_left_as_it_is() {
 #[test]
 fn a_directory_with_other_files_is_refused_and_left_as_it_is() {
     let directory = TempDir::new().unwrap();
-    std::fs::write(directory.path().join("notes.txt"), "mine").unwrap();
+    fs::write(directory.path().join("notes.txt"), "mine").unwrap();
     assert!(matches!(
         DiskStore::open(directory.path(), FORMAT, TINY_MEMORY),
         Err(Error::ForeignDirectory(_))
     ));
-    assert_eq!(std::fs::read_dir(directory.path()).unwrap().count(), 1);
+    assert_eq!(fs::read_dir(directory.path()).unwrap().count(), 1);
+}
+
+fn bytes_in(path: &Path) -> u64 {
+    match fs::read_dir(path) {
+        Ok(entries) => entries.flatten().map(|entry| bytes_in(&entry.path())).sum(),
+        Err(_) => fs::metadata(path).map_or(0, |file| file.len()),
+    }
+}
+
+#[test]
+fn files_shrink_by_themselves_after_many_deletions() {
+    let directory = TempDir::new().unwrap();
+    let trees = directory.path().join("store/keyspaces");
+    let mut store = on_disk(&directory);
+    let (wake, woken) = mpsc::channel();
+    store.on_stale_snapshot(Box::new(move || wake.send(()).unwrap()));
+
+    let (mut puts, mut deletions) = (Batch::default(), Batch::default());
+    for key in (0..20_000_u32).map(u32::to_be_bytes) {
+        puts.put(Space::Data, key, [7; 200]);
+        deletions.delete(Space::Data, key);
+    }
+    puts.put(Space::Data, "neighbour", "intact");
+    commit(&mut store, puts);
+    wait_until(|| bytes_in(&trees) > 4_000_000);
+    let stale = commit(&mut store, deletions);
+
+    woken.recv().unwrap();
+    let fresh = block_on(store.snapshot()).unwrap();
+    drop(stale);
+    wait_until(|| bytes_in(&trees) < 400_000);
+    assert_eq!(get(&*fresh, Space::Data, b"neighbour").unwrap(), b"intact");
+}
+
+/// For the store's own threads, which run on real time.
+#[track_caller]
+fn wait_until(condition: impl Fn() -> bool) {
+    let came_true = (0..3000).any(|_| {
+        thread::sleep(Duration::from_millis(10));
+        condition()
+    });
+    assert!(came_true, "it never happened");
 }

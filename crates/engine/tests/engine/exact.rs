@@ -159,3 +159,14 @@ fn transaction_token_is_remembered_for_ten_minutes() {
          transact-once t put b => ok",
     );
 }
+
+#[test]
+fn page_ends_within_a_long_run_of_expired_items_and_the_next_goes_on() {
+    script(
+        "policy RemovalDelaySeconds=3600
+         fill 100100 ebb:ttl_ms=1000
+         put last
+         clock 1001ms
+         query p limit=5 => last scanning [0, 1]",
+    );
+}

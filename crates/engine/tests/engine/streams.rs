@@ -1,9 +1,11 @@
 //! What a stream says of expiry, and how long it keeps it.
 
 use ebbdb_engine::api::ChangeKind;
+use ebbdb_engine::{Database, Error};
 use ebbdb_store::Space;
+use serde_json::json;
 
-use crate::harness::{Rig, real_clock_script, script, stream::Event, test_clock};
+use crate::harness::{Rig, real_clock_script, request::send, script, stream, stream::Event, test_clock};
 
 #[test]
 fn expiry_is_one_service_remove_with_the_old_image() {
@@ -34,6 +36,17 @@ fn records_are_trimmed_after_a_day_of_real_time() {
          rewind
          stream => Insert b",
     );
+}
+
+#[test]
+fn reader_that_trimming_has_overtaken_is_told_so() {
+    let mut rig = Rig::new(test_clock());
+    rig.run("put a \n put b \n wait 24h");
+    let iterator = rig.gate.drive(stream::oldest(rig.db())).unwrap();
+    let first = send(rig.db(), Database::get_records, json!({"ShardIterator": iterator, "Limit": 1}));
+    let mut behind = rig.gate.drive(first).unwrap().next_shard_iterator.unwrap();
+    rig.run("wait 1ms");
+    assert!(matches!(rig.gate.drive(stream::follow(rig.db(), &mut behind)), Err(Error::Trimmed)));
 }
 
 #[test]
