@@ -19,8 +19,8 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use crate::{Error, Result, Timestamp};
 
-/// Raised, with a migration, by any change that an older ebbdb would misread.
-pub(crate) const FORMAT_VERSION: u32 = 1;
+/// The version of what is stored. It is raised, with a migration, by any change that an older ebbdb would misread.
+pub const FORMAT_VERSION: u32 = 1;
 
 const ID_BYTES: usize = 4;
 

@@ -40,4 +40,5 @@ pub use database::{Database, Options};
 pub use ebbdb_model::{Invalid, Item, Kind, Value};
 pub use error::{Error, Result};
 pub use expiry::{ExpiredReads, ExpiryPolicy, PolicyChange, Removal, Rule};
+pub use layout::FORMAT_VERSION;
 pub use time::Timestamp;

@@ -3,6 +3,7 @@
 mod attribute;
 mod commits;
 mod exact;
+mod format;
 mod harness;
 mod indexes;
 mod model;

@@ -33,9 +33,9 @@ pub mod time;
 pub mod words;
 mod writes;
 
-use std::{sync::Arc, thread};
+use std::{mem::replace, sync::Arc, thread};
 
-use ebbdb_engine::{Database, Options, Result, TestClock, Timestamp};
+use ebbdb_engine::{Database, FORMAT_VERSION, Options, Result, TestClock, Timestamp};
 use ebbdb_store::{DiskStore, MemoryStore, Space};
 use futures::{FutureExt, channel::oneshot, future::LocalBoxFuture};
 pub use gate::{Commits, Gate};
@@ -88,13 +88,32 @@ impl Rig {
         Self::on(Medium::Disk(TempDir::new().unwrap()), options)
     }
 
+    /// Takes over a data directory that already has the table.
+    pub fn resume(directory: TempDir, options: Options) -> Self {
+        Self::start(Medium::Disk(directory), options, "rewind")
+    }
+
+    /// Closes a database that is on disk.
+    pub fn into_directory(mut self) -> TempDir {
+        self.close(Commits::Pass);
+        let Medium::Disk(directory) = replace(&mut self.medium, Medium::Memory(MemoryStore::default()))
+        else {
+            panic!("the database is in memory");
+        };
+        directory
+    }
+
     fn on(medium: Medium, options: Options) -> Self {
+        Self::start(medium, options, "create-table \n rewind")
+    }
+
+    fn start(medium: Medium, options: Options, first_lines: &str) -> Self {
         let time = Arc::new(ManualTime::default());
         let options = Options { time_source: time.clone(), ..options };
         let (gate, iterator) = Default::default();
         let mut rig = Self { gate, options, time, db: None, medium, iterator, is_busy: false };
         rig.open().unwrap();
-        rig.run("create-table \n rewind");
+        rig.run(first_lines);
         rig
     }
 
@@ -184,7 +203,8 @@ impl Rig {
         let open = move || match medium {
             Medium::Memory(store) => Database::on_store(gate.around(store.clone()), options),
             Medium::Disk(directory) => {
-                Database::on_store(gate.around(DiskStore::open(directory.path(), 1, 64 << 20)?), options)
+                let store = DiskStore::open(directory.path(), FORMAT_VERSION, options.memory_bytes)?;
+                Database::on_store(gate.around(store), options)
             }
         };
         // Opening blocks until its first commit is let through.
