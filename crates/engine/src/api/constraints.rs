@@ -4,11 +4,15 @@
 
 use std::{fmt::Display, ops::RangeInclusive};
 
-use ebbdb_model::{Name, refuse};
-use serde::Deserialize;
+use ebbdb_model::{Name, json::refusal, refuse};
+use serde::{Deserialize, Deserializer, de::{SeqAccess, Visitor}};
 
 use super::choice::Choice;
 use crate::Result;
+
+const MAX_LIST_MEMBERS: usize = 65_536;
+/// So that a reply is not many times the size of its request.
+const MAX_REPORTED: usize = 100;
 
 /// The account in every ARN. It is the one that AWS uses in its examples.
 pub(super) const ACCOUNT: &str = "123456789012";
@@ -61,7 +65,9 @@ pub(super) struct Constraints(Vec<String>);
 impl Constraints {
     /// `value` is shown as it is, so it carries its own quotes and trailing space, or is empty.
     pub fn fail(&mut self, value: impl Display, path: impl Display, rule: impl Display) -> &mut Self {
-        self.0.push(format!("Value {value}at '{path}' failed to satisfy constraint: {rule}"));
+        if self.0.len() < MAX_REPORTED {
+            self.0.push(format!("Value {value}at '{path}' failed to satisfy constraint: {rule}"));
+        }
         self
     }
 
@@ -190,4 +196,40 @@ impl Constraints {
 /// The members of an optional list, numbered from 1 as DynamoDB's paths number them.
 pub(super) fn numbered<T>(list: &Option<Vec<T>>) -> impl Iterator<Item = (usize, &T)> {
     (1..).zip(list.iter().flatten())
+}
+
+/// Reads a list, but stops past any length that an operation accepts: each `{}` of a long one can
+/// take a hundred times its size in memory.
+pub(super) fn bounded_list<'de, D, T>(json: D) -> Result<Option<Vec<T>>, D::Error>
+where
+    D: Deserializer<'de>,
+    T: Deserialize<'de>,
+{
+    struct List<T>(Vec<T>);
+
+    impl<'de, T: Deserialize<'de>> Deserialize<'de> for List<T> {
+        fn deserialize<D: Deserializer<'de>>(json: D) -> Result<Self, D::Error> {
+            json.deserialize_seq(Self(Vec::new()))
+        }
+    }
+
+    impl<'de, T: Deserialize<'de>> Visitor<'de> for List<T> {
+        type Value = Self;
+
+        fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+            f.write_str("a list")
+        }
+
+        fn visit_seq<A: SeqAccess<'de>>(mut self, mut members: A) -> Result<Self, A::Error> {
+            while let Some(member) = members.next_element()? {
+                if self.0.len() == MAX_LIST_MEMBERS {
+                    return Err(refusal(format_args!("A list parameter has more than {MAX_LIST_MEMBERS} members")));
+                }
+                self.0.push(member);
+            }
+            Ok(self)
+        }
+    }
+
+    Ok(Option::<List<T>>::deserialize(json)?.map(|list| list.0))
 }

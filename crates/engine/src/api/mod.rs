@@ -6,6 +6,7 @@
 /// Declares requests, or parts of them.
 macro_rules! requests {
     ($($definition:item)*) => {$(
+        #[serde_with::apply(Option<Vec<_>> => #[serde(deserialize_with = "crate::api::constraints::bounded_list")])]
         #[derive(Clone, Debug, Default, serde::Deserialize)]
         #[serde(rename_all = "PascalCase", default, deny_unknown_fields)]
         $definition
@@ -25,6 +26,7 @@ macro_rules! replies {
 /// Declares shapes that are sent, stored and sent back.
 macro_rules! settings {
     ($($definition:item)*) => {$(
+        #[serde_with::apply(Option<Vec<_>> => #[serde(deserialize_with = "crate::api::constraints::bounded_list")])]
         #[serde_with::skip_serializing_none]
         #[derive(Clone, Debug, Default, PartialEq, Eq, serde::Deserialize, serde::Serialize)]
         #[serde(rename_all = "PascalCase", default, deny_unknown_fields)]

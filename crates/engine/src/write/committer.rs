@@ -201,7 +201,7 @@ impl Worker {
             return self.messages.recv().ok();
         }
         let sleep = tables_at.since(now.trusted).min(agenda.streams_at.since(*wall_time)).min(MAX_SLEEP);
-        let sleep = if clock.monotonic() < self.busy_until { sleep.max(BUSY_REST) } else { sleep };
+        let sleep = if self.is_busy() { sleep.max(BUSY_REST) } else { sleep };
         self.messages.recv_timeout(sleep).ok()
     }
 
@@ -242,10 +242,14 @@ impl Worker {
 
     /// Grows with the write load, so that removal always keeps pace with it.
     fn chore_budget(&mut self, has_jobs: bool) -> usize {
-        let now = self.shared.clock.monotonic();
         if self.shared.is_being_read.swap(false, Relaxed) || has_jobs {
-            self.busy_until = now + BUSY_FOR;
+            self.busy_until = self.shared.clock.monotonic() + BUSY_FOR;
         }
-        if now < self.busy_until { BUSY_BUDGET + self.last_writes } else { IDLE_BUDGET }
+        if self.is_busy() { BUSY_BUDGET + self.last_writes } else { IDLE_BUDGET }
+    }
+
+    /// Background work gives way to requests, unless one of them is waiting for it.
+    fn is_busy(&self) -> bool {
+        self.settling.is_empty() && self.shared.clock.monotonic() < self.busy_until
     }
 }
