@@ -37,6 +37,10 @@ pub struct Arguments {
     )]
     test_clock: Option<TestClock>,
 
+    /// Once, after running on a clock that was wrongly ahead: go by the system clock again
+    #[arg(long, env = "EBBDB_RESET_CLOCK", value_parser = BoolishValueParser::new())]
+    reset_clock: bool,
+
     /// The expiry policy of new tables, such as '{"MaxAgeSeconds": 86400}'
     #[arg(long, env = "EBBDB_DEFAULT_EXPIRY_POLICY", value_name = "JSON", value_parser = parse_policy)]
     default_expiry_policy: Option<ExpiryPolicy>,
@@ -96,8 +100,13 @@ impl Arguments {
 
     /// The database, and a few words on where it keeps its data.
     fn open(&self) -> Result<(Database, String)> {
+        ensure!(
+            !self.reset_clock || self.test_clock.is_none(),
+            "--reset-clock is for the real clock, so it cannot go with --test-clock"
+        );
         let options = Options {
             test_clock: self.test_clock,
+            reset_clock: self.reset_clock,
             default_expiry_policy: self.default_expiry_policy.clone().unwrap_or_default(),
             ttl_undo_window: self.ttl_undo_window,
             memory_bytes: self.memory,

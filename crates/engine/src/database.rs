@@ -25,6 +25,8 @@ use crate::{
 #[derive(Clone)]
 pub struct Options {
     pub test_clock: Option<TestClock>,
+    /// Forget a stored time that is ahead of the real clock, because it came from a wrong one.
+    pub reset_clock: bool,
     pub time_source: Arc<dyn TimeSource>,
     /// The policy of new tables.
     pub default_expiry_policy: ExpiryPolicy,
@@ -40,6 +42,7 @@ impl Default for Options {
     fn default() -> Self {
         Self {
             test_clock: None,
+            reset_clock: false,
             time_source: Arc::new(SystemTimeSource::default()),
             default_expiry_policy: ExpiryPolicy::default(),
             ttl_undo_window: Duration::from_secs(3600),
@@ -100,13 +103,22 @@ impl Database {
             return Err(Error::WrongClock(if test_clock { "real" } else { "test" }));
         }
         let (stored_time, source) = (stored.as_ref().map(|root| root.time), options.time_source.clone());
+        let reset_to = Some(source.wall())
+            .filter(|wall| options.reset_clock && !test_clock && Some(*wall) < stored_time);
+        let stored_time = reset_to.or(stored_time);
         let (time, clock) = match options.test_clock {
             Some(test) => (test.start.max(stored_time).unwrap_or_else(|| source.wall()), Clock::test(source)),
             None => (stored_time.unwrap_or_default(), Clock::real(source, stored_time.unwrap_or_default())),
         };
         let root = Root { test_clock, time, last_id: stored.map_or(Id::SYSTEM, |root| root.last_id) };
 
-        let txn = Txn::load(snapshot, root).await?;
+        let mut txn = Txn::load(snapshot, root).await?;
+        if let Some(now) = reset_to {
+            tracing::warn!("the stored time is reset to {now}");
+            txn.rewind();
+            txn.commit(&mut *store).await?;
+            txn.snapshot = store.snapshot().await?;
+        }
         let published = ArcSwap::from_pointee(txn.published());
         let shared = Arc::new(Shared {
             published,

@@ -61,6 +61,20 @@ async fn array_in_place_of_a_request_is_refused() -> Outcome {
 }
 
 #[tokio::test]
+async fn long_list_of_empty_members_gets_a_short_refusal() -> Outcome {
+    let create = |members| {
+        let definitions = vec!["{}"; members].join(",");
+        format!(r#"{{"TableName": "Other", "AttributeDefinitions": [{definitions}]}}"#)
+    };
+    survives(|server| {
+        for (members, reason) in [(65_536, "100 validation errors"), (65_537, "more than 65536 members")] {
+            server.post("CreateTable", create(members)).assert_refused(400, "ValidationException", reason);
+        }
+    })
+    .await
+}
+
+#[tokio::test]
 async fn body_past_16_mb_is_refused_however_it_is_framed() -> Outcome {
     let padded = |length: usize| "{}".to_owned() + &" ".repeat(length - 2);
     survives(|server| {

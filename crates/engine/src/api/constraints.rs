@@ -5,7 +5,10 @@
 use std::{fmt::Display, ops::RangeInclusive};
 
 use ebbdb_model::{Name, json::refusal, refuse};
-use serde::{Deserialize, Deserializer, de::{SeqAccess, Visitor}};
+use serde::{
+    Deserialize, Deserializer,
+    de::{SeqAccess, Visitor},
+};
 
 use super::choice::Choice;
 use crate::Result;
@@ -223,7 +226,9 @@ where
         fn visit_seq<A: SeqAccess<'de>>(mut self, mut members: A) -> Result<Self, A::Error> {
             while let Some(member) = members.next_element()? {
                 if self.0.len() == MAX_LIST_MEMBERS {
-                    return Err(refusal(format_args!("A list parameter has more than {MAX_LIST_MEMBERS} members")));
+                    return Err(refusal(format_args!(
+                        "A list parameter has more than {MAX_LIST_MEMBERS} members"
+                    )));
                 }
                 self.0.push(member);
             }

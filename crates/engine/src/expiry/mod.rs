@@ -220,6 +220,18 @@ impl Expiry {
         next
     }
 
+    /// Dates to `now` any change of rules that a wrong clock dated later.
+    pub fn rewind(&mut self, now: Timestamp) {
+        self.replaced.iter_mut().for_each(|old| old.ended = old.ended.min(now));
+        let all_rules = self.replaced.iter_mut().map(|old| &mut old.rules).chain([&mut self.rules]);
+        for attribute in
+            all_rules.filter_map(|rules| rules.attribute.as_mut()).filter(|ttl| ttl.enabled_at > now)
+        {
+            attribute.undo_until = now + attribute.undo_until.since(attribute.enabled_at);
+            attribute.enabled_at = now;
+        }
+    }
+
     /// When the oldest change that the table has not been refiled for was made.
     pub fn unfiled_since(&self) -> Option<Timestamp> {
         self.replaced.first().map(|old| old.ended)

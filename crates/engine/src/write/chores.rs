@@ -240,7 +240,9 @@ impl Txn {
             return Ok(());
         }
         for (key, stored) in step.entries {
-            shard.oldest = Change::decode(&stored)?.wall_time;
+            // A change that a wrong clock dated in the future goes with the one before it.
+            let written = Change::decode(&stored)?.wall_time;
+            shard.oldest = if written <= self.wall_time { written } else { shard.oldest };
             if self.wall_time <= shard.oldest + RETENTION {
                 break;
             }

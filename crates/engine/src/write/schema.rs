@@ -86,4 +86,20 @@ impl Txn {
             tally.refile_from = Some(table.id.range().start);
         }
     }
+
+    /// After the stored time has been set back: nothing may go on waiting for the wrong one.
+    pub fn rewind(&mut self) {
+        let now = self.now.trusted;
+        for mut table in self.catalog.tables().map(|table| (**table).clone()).collect::<Vec<_>>() {
+            table.expiry.rewind(now);
+            // The rules stay, but the queue has to be refiled.
+            self.change_rules(&mut table, |_| {});
+            self.save_table(table);
+        }
+        for id in self.catalog.streams.keys() {
+            let shard = self.shards.edit(*id);
+            (shard.oldest, shard.closed_at) = (shard.oldest.min(now), shard.closed_at.map(|at| at.min(now)));
+        }
+        self.store_time();
+    }
 }

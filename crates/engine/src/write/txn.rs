@@ -25,7 +25,7 @@ pub(crate) struct Txn {
     /// For what stays on real time under a test clock.
     pub wall_time: Timestamp,
     pub catalog: Arc<Catalog>,
-    pub(super) snapshot: Arc<dyn Snapshot>,
+    pub snapshot: Arc<dyn Snapshot>,
     pub(super) batch: Batch,
     /// Of the values in `batch`, roughly.
     pub(super) batch_bytes: usize,
@@ -108,7 +108,7 @@ impl Txn {
     }
 
     /// Makes the pending writes durable. Says whether there was anything to commit.
-    pub(super) async fn commit(&mut self, store: &mut dyn Store) -> Result<bool> {
+    pub async fn commit(&mut self, store: &mut dyn Store) -> Result<bool> {
         self.note_new_chores();
         self.tallies.flush(&mut self.batch);
         self.shards.flush(&mut self.batch);

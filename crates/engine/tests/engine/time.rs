@@ -101,6 +101,48 @@ fn write_that_would_discard_an_item_hidden_by_a_leap_has_to_wait() {
 }
 
 #[test]
+fn stored_time_that_is_wrongly_ahead_can_be_reset() {
+    let mut rig = Rig::new(Options::default());
+    rig.run(
+        "policy RemovalDelaySeconds=3600
+         put kept ttl=1000000060
+         step 400d
+         restart
+         enable-ttl ttl
+         get kept => absent
+         step -400d
+         restart
+         get kept => absent",
+    );
+    rig.options.reset_clock = true;
+    rig.run(
+        "restart
+         put new ttl=1000000010
+         scan => kept, new
+         wait 3660001ms
+         describe StoredItems RemovedItems => 0 2",
+    );
+}
+
+#[test]
+fn records_dated_by_a_wrong_clock_are_trimmed_a_day_after_it_is_reset() {
+    let mut rig = Rig::new(Options::default());
+    rig.run("step 400d \n restart \n put early \n step -400d");
+    rig.options.reset_clock = true;
+    rig.run(
+        "restart
+         wait 1h
+         put late
+         wait 23h
+         rewind
+         stream => Insert early, Insert late
+         wait 1ms
+         rewind
+         stream => Insert late",
+    );
+}
+
+#[test]
 fn repeated_leap_serves_its_own_ten_minutes() {
     real_clock_script(
         "put a ebb:ttl_ms=3600000
