@@ -14,7 +14,8 @@ use tokio::net::{TcpListener, TcpSocket};
 
 /// Closing waits for any compaction under way. That can take long, and is safe to abandon.
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(3);
-const MIN_MEMORY_BYTES: u64 = 32 << 20;
+/// What a busy server takes besides its caches and write buffers.
+const FIXED_MEMORY_BYTES: u64 = 32 << 20;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -74,7 +75,7 @@ fn parse_policy(json: &str) -> Result<ExpiryPolicy> {
 
 fn parse_memory(text: &str) -> Result<u64> {
     let bytes = parse_size::parse_size(text)?;
-    ensure!(bytes >= MIN_MEMORY_BYTES, "the least is 32MiB");
+    ensure!(bytes >= FIXED_MEMORY_BYTES, "the least is 32MiB");
     Ok(bytes)
 }
 
@@ -109,7 +110,7 @@ impl Arguments {
             reset_clock: self.reset_clock,
             default_expiry_policy: self.default_expiry_policy.clone().unwrap_or_default(),
             ttl_undo_window: self.ttl_undo_window,
-            memory_bytes: self.memory,
+            memory_bytes: (self.memory - FIXED_MEMORY_BYTES).max(self.memory / 4),
             region: self.region.clone(),
             ..Options::default()
         };
