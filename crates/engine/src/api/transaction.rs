@@ -182,7 +182,9 @@ async fn apply_all(
         return Err(Error::Canceled(plans.into_iter().map(Result::err).collect()));
     }
     check_size(plans.iter().flatten().map(Plan::written_bytes).sum())?;
-    receipt_plan.map(|plan| plan.apply(txn));
+    if let Some(plan) = receipt_plan {
+        plan.apply(txn);
+    }
     Ok(Some(plans.into_iter().flatten().map(|plan| plan.apply(txn)).collect()))
 }
 

@@ -144,10 +144,8 @@ impl Expiry {
     pub fn fate(&self, record: &Record) -> Fate {
         let policy = self.policy();
         let after_delay = |deadline: Deadline| deadline.at.next() + policy.removal_delay();
-        let applied = self.replaced.iter().filter(|old| old.rules.generation >= record.written_in);
-        let sealed = record
-            .sealed
-            .or_else(|| applied.into_iter().find_map(|old| old.rules.verdict(record, old.ended)));
+        let mut applied = self.replaced.iter().filter(|old| old.rules.generation >= record.written_in);
+        let sealed = record.sealed.or_else(|| applied.find_map(|old| old.rules.verdict(record, old.ended)));
         if let Some(deadline) = sealed {
             return Fate {
                 deadline,

@@ -21,6 +21,7 @@ use crate::{
     index::Index,
     layout::Id,
     record::{Filing, Record},
+    tally::Tally,
 };
 
 pub(crate) enum Change {
@@ -309,8 +310,7 @@ fn collection(txn: &Txn, table: &Table, change: &Change) -> Option<(Item, u64)> 
     local.peek()?;
     let (Change::Put(item) | Change::Update { key: item, .. } | Change::Delete(item) | Change::Check(item)) =
         change;
-    let index_bytes =
-        |tally: &crate::tally::Tally| local.map(|index| tally.index(index.id).bytes).sum::<u64>();
+    let index_bytes = |tally: &Tally| local.map(|index| tally.index(index.id).bytes).sum::<u64>();
     let bytes = txn.tallies.get(table.id).map_or(0, |tally| tally.stored.bytes + index_bytes(tally));
     Some((item.retain(|name| name == table.key.partition[0].name.as_bytes()), bytes))
 }
