@@ -117,7 +117,6 @@ impl Database {
             tracing::warn!("the stored time is reset to {now}");
             txn.rewind();
             txn.commit(&mut *store).await?;
-            txn.snapshot = store.snapshot().await?;
         }
         let published = ArcSwap::from_pointee(txn.published());
         let shared = Arc::new(Shared {

@@ -90,7 +90,7 @@ fn tables<'a, T>(operation: &str, items: &'a Option<BTreeMap<String, T>>) -> Res
     Ok(tables)
 }
 
-fn refuse_repeats<'a>(keys: impl IntoIterator<Item = &'a Vec<u8>>) -> Result<()> {
+pub(super) fn refuse_repeats<'a>(keys: impl IntoIterator<Item = &'a Vec<u8>>) -> Result<()> {
     if first_repeat(keys).is_some() {
         refuse!("Provided list of item keys contains duplicates");
     }

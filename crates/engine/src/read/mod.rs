@@ -1,4 +1,4 @@
-//! The read path. Every read works on one published snapshot at one time, and takes no lock.
+//! The read path. Every read works on one published snapshot at one time, with no global lock.
 
 mod page;
 

@@ -233,8 +233,10 @@ impl Worker {
         }
         self.last_writes = self.txn.batch.len() - chore_writes;
 
+        if refresh {
+            self.txn.renew_snapshot(&mut *self.store).await?;
+        }
         if self.txn.commit(&mut *self.store).await? || refresh {
-            self.txn.snapshot = self.store.snapshot().await?;
             self.shared.published.store(Arc::new(self.txn.published()));
         }
         Ok(())

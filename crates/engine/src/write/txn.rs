@@ -25,7 +25,7 @@ pub(crate) struct Txn {
     /// For what stays on real time under a test clock.
     pub wall_time: Timestamp,
     pub catalog: Arc<Catalog>,
-    pub snapshot: Arc<dyn Snapshot>,
+    pub(super) snapshot: Arc<dyn Snapshot>,
     pub(super) batch: Batch,
     /// Of the values in `batch`, roughly.
     pub(super) batch_bytes: usize,
@@ -107,7 +107,8 @@ impl Txn {
         Ok(())
     }
 
-    /// Makes the pending writes durable. Says whether there was anything to commit.
+    /// Makes the pending writes durable, and moves on to a snapshot that has them. Says whether
+    /// there was anything to commit.
     pub async fn commit(&mut self, store: &mut dyn Store) -> Result<bool> {
         self.note_new_chores();
         self.tallies.flush(&mut self.batch);
@@ -120,6 +121,11 @@ impl Txn {
         self.root.save(Id::SYSTEM, &mut self.batch);
         (self.must_store_time, self.batch_bytes) = (false, 0);
         store.commit(std::mem::take(&mut self.batch)).await?;
-        Ok(true)
+        self.renew_snapshot(store).await.map(|()| true)
+    }
+
+    pub(super) async fn renew_snapshot(&mut self, store: &mut dyn Store) -> Result<()> {
+        self.snapshot = store.snapshot().await?;
+        Ok(())
     }
 }

@@ -8,9 +8,9 @@ use ebbdb_model::{Invalid, Item, Value, partiql::Statement, refuse};
 use self::select::{ManyGets, ParsedSelect};
 use super::{
     ConsumedCapacity, ReturnCapacity, ReturnOnFailure, TransactGetOutput,
+    batch::refuse_repeats,
     capacity::{Access, Meter},
     constraints::{Constraints, numbered},
-    expressions::first_repeat,
     transaction::{MAX_ACTIONS, ReadTransaction, Receipt},
 };
 use crate::{Database, Error, Result, write::Write};
@@ -192,9 +192,7 @@ impl Database {
         writes: Vec<Result<Write>>,
         capacity: &Option<ReturnCapacity>,
     ) -> Result<BatchStatementOutput> {
-        if first_repeat(writes.iter().flatten().map(|write| &write.key)).is_some() {
-            refuse!("Provided list of item keys contains duplicates");
-        }
+        refuse_repeats(writes.iter().flatten().map(|write| &write.key))?;
         let capacity = capacity.clone();
         let batch = self.write(async move |txn| {
             let (mut responses, mut meter) = (Vec::with_capacity(writes.len()), Meter::new(&capacity));
