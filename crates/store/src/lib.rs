@@ -90,6 +90,28 @@ pub trait Store: Send + 'static {
     /// Has `wake` called whenever old files could be let go if a new snapshot replaced the one in
     /// use. A store without such files never calls it.
     fn on_stale_snapshot(&mut self, _wake: Box<dyn Fn() + Send>) {}
+
+    /// The handle to its files, if it has any of its own.
+    fn files(&self) -> Option<Arc<dyn Files>> {
+        None
+    }
+}
+
+/// What any thread may ask about a store's files. It does not keep the store open.
+pub trait Files: Send + Sync {
+    /// Starts an erasure and returns at once. When `done` is called with success, no file holds a
+    /// key or value of `spaces` that a commit before this call deleted or replaced. It waits for
+    /// older snapshots to be dropped. If the store is closed first, `done` may never be called.
+    fn erase(&self, spaces: &[Space], done: Box<dyn FnOnce(Result<()>) + Send>);
+
+    /// Fails once work in the background has, or a read has met a damaged file.
+    fn health(&self) -> Result<()>;
+
+    /// Reads every file, and fails at the first that does not match its checksums. It blocks.
+    fn verify(&self) -> Result<()>;
+
+    /// What they take on disk.
+    fn bytes(&self) -> u64;
 }
 
 /// Writes to commit together. A later write to a key replaces an earlier one.
