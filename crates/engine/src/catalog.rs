@@ -1,4 +1,4 @@
-//! The definitions of tables and streams. A catalog is never changed once it has been published.
+//! Tables, streams and access keys. A catalog is never changed once it has been published.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -10,7 +10,7 @@ use ebbdb_store::Snapshot;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Error, ExpiryPolicy, Result, Timestamp,
+    AccessKey, Error, ExpiryPolicy, Result, Timestamp,
     api::Settings,
     expiry::Expiry,
     index::Index,
@@ -102,6 +102,8 @@ pub(crate) struct Catalog {
     by_name: BTreeMap<Arc<str>, Arc<Table>>,
     by_id: BTreeMap<Id, Arc<Table>>,
     pub streams: BTreeMap<Id, Arc<Stream>>,
+    /// By their public ids, each with the id that it is stored under.
+    pub keys: BTreeMap<String, (Id, Arc<AccessKey>)>,
 }
 
 impl Catalog {
@@ -113,6 +115,8 @@ impl Catalog {
         }
         let streams = layout::load_all(snapshot).await?;
         catalog.streams = streams.into_iter().map(|(id, stream)| (id, Arc::new(stream))).collect();
+        let keys = layout::load_all::<AccessKey>(snapshot).await?;
+        catalog.keys = keys.into_iter().map(|(id, key)| (key.id.clone(), (id, Arc::new(key)))).collect();
         Ok(catalog)
     }
 

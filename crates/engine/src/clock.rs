@@ -105,8 +105,27 @@ impl Clock {
         if self.is_test() { self.source.wall() } else { self.now(Timestamp::EPOCH).trusted }
     }
 
+    /// What the system says, unguarded. Clients' clocks are compared with this.
+    pub fn system(&self) -> Timestamp {
+        self.source.wall()
+    }
+
     pub fn monotonic(&self) -> Duration {
         self.source.monotonic()
+    }
+
+    /// After a step back of the system clock: the time that it has to reach before ours moves again.
+    pub fn is_waiting_for(&self) -> Option<Timestamp> {
+        let floor = Timestamp::from_millis(self.guard.as_ref()?.floor.load(SeqCst));
+        (floor > self.source.wall() + Duration::from_secs(1)).then_some(floor)
+    }
+
+    /// Trusts a leap without waiting for it to stand. Says whether there was one.
+    pub fn accept_leap(&self) -> bool {
+        let Some(guard) = &self.guard else { return false };
+        let doubted = guard.after_step(&*self.source, PROBATION);
+        guard.after_step(&*self.source, Duration::ZERO);
+        doubted.at > doubted.trusted
     }
 
     /// `committed` is the time stored by the latest commit that the caller knows of.
@@ -117,7 +136,7 @@ impl Clock {
         if is_steady && !guard.has_leap.load(SeqCst) {
             guard.raise_floor(wall).into()
         } else {
-            guard.after_step(&*self.source)
+            guard.after_step(&*self.source, PROBATION)
         }
     }
 }
@@ -148,7 +167,7 @@ impl Guard {
     }
 
     #[cold]
-    fn after_step(&self, source: &dyn TimeSource) -> Now {
+    fn after_step(&self, source: &dyn TimeSource, probation: Duration) -> Now {
         let mut leap = self.leap.lock().expect("nothing panics while holding the leap");
         let (wall, monotonic, offset_millis) = read_steadily(source);
         let step_millis = offset_millis - self.offset_millis.load(SeqCst);
@@ -161,10 +180,11 @@ impl Guard {
                 Leap { offset_millis, noticed: monotonic }
             });
             self.has_leap.store(true, SeqCst);
-            if monotonic - leap.noticed < PROBATION {
+            if monotonic - leap.noticed < probation {
                 let trusted = self.raise_floor(unstepped);
                 return Now { at: wall.max(trusted), trusted };
             }
+            tracing::warn!("the leap of the system clock to {wall} is accepted");
         } else if step_millis < -JITTER_MILLIS {
             tracing::warn!(
                 "the system clock stepped back from {unstepped} to {wall}: time holds until it catches up"

@@ -10,7 +10,7 @@ use std::{
 };
 
 use arc_swap::ArcSwap;
-use ebbdb_store::{DiskStore, MemoryStore, Snapshot, Store};
+use ebbdb_store::{DiskStore, Files, MemoryStore, Snapshot, Store};
 use futures::executor::block_on;
 
 use crate::{
@@ -19,7 +19,7 @@ use crate::{
     clock::Clock,
     layout::{self, FORMAT_VERSION, Id, Root},
     read::{Read, View},
-    write::{Committer, Txn},
+    write::{Committer, Progress, Txn},
 };
 
 #[derive(Clone)]
@@ -32,6 +32,10 @@ pub struct Options {
     pub default_expiry_policy: ExpiryPolicy,
     /// How long items that are overdue when TTL is enabled can still be brought back.
     pub ttl_undo_window: Duration,
+    /// How long what is deleted or replaced may stay in the files of a database on disk.
+    pub erase_within: Duration,
+    /// Past this many waiting writes, more are refused with [`Error::Overloaded`].
+    pub max_queued_writes: usize,
     /// The budget for the cache and write buffers of a database on disk.
     pub memory_bytes: u64,
     /// The region that ARNs and stream records name.
@@ -46,6 +50,8 @@ impl Default for Options {
             time_source: Arc::new(SystemTimeSource::default()),
             default_expiry_policy: ExpiryPolicy::default(),
             ttl_undo_window: Duration::from_secs(3600),
+            erase_within: Duration::from_secs(24 * 3600),
+            max_queued_writes: usize::MAX,
             memory_bytes: 512 << 20,
             region: "us-east-1".into(),
         }
@@ -59,6 +65,10 @@ pub(crate) struct Published {
     /// The commit's time. It is stored, and no later write is judged by an earlier one, so a
     /// deadline before it has passed for good.
     pub settled: Timestamp,
+    /// No removal that background work has come across was due before this.
+    pub next_removal: Option<Timestamp>,
+    /// On the wall clock. What was deleted or replaced before it has left the store's files.
+    pub unerased_since: Option<Timestamp>,
 }
 
 /// What readers and the committer both use.
@@ -70,13 +80,19 @@ pub(crate) struct Shared {
     pub is_being_read: AtomicBool,
     /// Why writes have stopped.
     pub failure: OnceLock<Error>,
+    /// The first damage that a request has met.
+    pub damage: OnceLock<Error>,
+    pub progress: Progress,
+    pub files: Option<Arc<dyn Files>>,
+    /// Time stands still, and there is no background work.
+    pub is_stopped: bool,
 }
 
 /// A handle to an open database. Dropping the last clone closes it.
 #[derive(Clone)]
 pub struct Database {
     pub(crate) shared: Arc<Shared>,
-    committer: Arc<Committer>,
+    pub(crate) committer: Arc<Committer>,
 }
 
 impl Database {
@@ -85,55 +101,68 @@ impl Database {
         Self::on_store(DiskStore::open(directory.as_ref(), FORMAT_VERSION, options.memory_bytes)?, options)
     }
 
+    /// Opens or creates `directory` for looking after it, whichever clock it was made on. Time stands
+    /// where it last stood, and nothing is removed.
+    pub fn open_stopped(directory: impl AsRef<Path>) -> Result<Self> {
+        let options = Options::default();
+        Self::launch(
+            DiskStore::open(directory.as_ref(), FORMAT_VERSION, options.memory_bytes)?,
+            options,
+            true,
+        )
+    }
+
     pub fn in_memory(options: Options) -> Result<Self> {
         Self::on_store(MemoryStore::default(), options)
     }
 
     pub fn on_store(store: impl Store, options: Options) -> Result<Self> {
+        Self::launch(store, options, false)
+    }
+
+    fn launch(store: impl Store, options: Options, is_stopped: bool) -> Result<Self> {
         // A thread of its own, because the caller may be inside an executor that cannot nest.
-        let opened = std::thread::spawn(|| block_on(Self::start(Box::new(store), options))).join();
+        let opened =
+            std::thread::spawn(move || block_on(Self::start(Box::new(store), options, is_stopped))).join();
         opened.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     }
 
-    async fn start(mut store: Box<dyn Store>, options: Options) -> Result<Self> {
+    async fn start(mut store: Box<dyn Store>, options: Options, is_stopped: bool) -> Result<Self> {
         let snapshot = store.snapshot().await?;
-        let stored: Option<Root> = layout::load(&*snapshot, Id::SYSTEM).await?;
-        let test_clock = options.test_clock.is_some();
-        if stored.as_ref().is_some_and(|root| root.test_clock != test_clock) {
-            return Err(Error::WrongClock(if test_clock { "real" } else { "test" }));
-        }
-        let (stored_time, source) = (stored.as_ref().map(|root| root.time), options.time_source.clone());
-        let reset_to = Some(source.wall())
-            .filter(|wall| options.reset_clock && !test_clock && Some(*wall) < stored_time);
-        let stored_time = reset_to.or(stored_time);
-        let (time, clock) = match options.test_clock {
-            Some(test) => (test.start.max(stored_time).unwrap_or_else(|| source.wall()), Clock::test(source)),
-            None => (stored_time.unwrap_or_default(), Clock::real(source, stored_time.unwrap_or_default())),
+        let mut root: Root = layout::load(&*snapshot, Id::SYSTEM).await?.unwrap_or_default();
+        let stored_time = root.time;
+        let clock = if is_stopped {
+            Clock::test(options.time_source.clone())
+        } else {
+            set_clock(&mut root, &options)?
         };
-        let root = Root { test_clock, time, last_id: stored.map_or(Id::SYSTEM, |root| root.last_id) };
+        let is_reset = root.time < stored_time;
 
         let mut txn = Txn::load(snapshot, root).await?;
-        if let Some(now) = reset_to {
-            tracing::warn!("the stored time is reset to {now}");
+        if is_reset {
+            tracing::warn!("the stored time is reset to {}", txn.now.at);
             txn.rewind();
             txn.commit(&mut *store).await?;
         }
-        let published = ArcSwap::from_pointee(txn.published());
         let shared = Arc::new(Shared {
-            published,
+            published: ArcSwap::from_pointee(txn.published()),
             clock,
             options,
             is_being_read: false.into(),
             failure: OnceLock::new(),
+            damage: OnceLock::new(),
+            progress: Progress::default(),
+            files: store.files(),
+            is_stopped,
         });
         let database = Self { committer: Arc::new(Committer::start(store, txn, shared.clone())?), shared };
         database.store_time().await?;
         Ok(database)
     }
 
-    /// Fails once the store has, after which no write is accepted.
-    pub fn health(&self) -> Result<()> {
-        self.shared.failure.get().cloned().map_or(Ok(()), Err)
+    /// What signatures are checked against. A test clock does not move it.
+    pub fn real_time(&self) -> Timestamp {
+        self.shared.clock.system()
     }
 
     /// Returns when no removal, refiling, backfill or trimming is due.
@@ -158,11 +187,13 @@ impl Database {
         T: Send + 'static,
         F: AsyncFn(&mut Txn) -> Result<T> + Send + 'static,
     {
-        self.committer.submit(job)
+        let has_room = self.shared.progress.queued() < self.shared.options.max_queued_writes;
+        let answer = has_room.then(|| self.committer.submit(job));
+        async { answer.ok_or(Error::Overloaded)?.await }
     }
 
-    fn store_time(&self) -> impl Future<Output = Result<()>> + use<> {
-        self.write(async |txn| {
+    pub(crate) fn store_time(&self) -> impl Future<Output = Result<()>> + use<> {
+        self.committer.submit(async |txn| {
             txn.store_time();
             Ok(())
         })
@@ -183,8 +214,34 @@ impl Database {
         }
         let accessed = view.into_accessed();
         if !accessed.is_empty() {
-            self.write(async move |txn| txn.access(&accessed).await).await?;
+            self.committer.submit(async move |txn| txn.access(&accessed).await).await?;
         }
-        output
+        output.inspect_err(|error| self.shared.note(error))
     }
+}
+
+impl Shared {
+    pub fn note(&self, error: &Error) {
+        if let Error::Damaged(_) = error {
+            self.damage.get_or_init(|| error.clone());
+        }
+    }
+}
+
+/// The clock that `options` ask for, with `root` brought to the time at which it starts.
+fn set_clock(root: &mut Root, options: &Options) -> Result<Clock> {
+    let (source, wants_test) = (options.time_source.clone(), options.test_clock.is_some());
+    let stored = Some(root.time).filter(|time| root.test_clock || *time > Timestamp::EPOCH);
+    if stored.is_some() && root.test_clock != wants_test {
+        return Err(Error::WrongClock(if wants_test { "real" } else { "test" }));
+    }
+    root.test_clock = wants_test;
+    if let Some(test) = options.test_clock {
+        root.time = test.start.max(stored).unwrap_or_else(|| source.wall());
+        return Ok(Clock::test(source));
+    }
+    if options.reset_clock {
+        root.time = root.time.min(source.wall());
+    }
+    Ok(Clock::real(source, root.time))
 }

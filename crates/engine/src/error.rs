@@ -2,6 +2,8 @@
 
 use ebbdb_model::{Invalid, Item};
 
+use crate::Timestamp;
+
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -45,9 +47,11 @@ pub enum Error {
     // Try again later.
     #[error(
         "This item is expired only by a leap of the system clock that may be a mistake, and this write would \
-         discard it: try again once the clock is put right, has stood for ten minutes, or the server is restarted"
+         discard it: try again once the clock is put right, is accepted or has stood for ten minutes"
     )]
     ClockInDoubt,
+    #[error("Too many writes are waiting: try again shortly")]
+    Overloaded,
 
     // Call an operator.
     #[error("this data was made on the {0} clock and cannot be opened on the other")]
@@ -56,6 +60,10 @@ pub enum Error {
     Damaged(String),
     #[error(transparent)]
     Store(#[from] ebbdb_store::Error),
+    #[error("writes and removals have made no progress for {0} s")]
+    Stalled(u64),
+    #[error("an erasure has been overdue since {0}")]
+    ErasureOverdue(Timestamp),
     #[error("the database is closed")]
     Closed,
 }
@@ -73,7 +81,13 @@ impl Error {
     pub fn is_internal(&self) -> bool {
         matches!(
             self,
-            Self::ClockInDoubt | Self::WrongClock(_) | Self::Damaged(_) | Self::Store(_) | Self::Closed
+            Self::ClockInDoubt
+                | Self::WrongClock(_)
+                | Self::Damaged(_)
+                | Self::Store(_)
+                | Self::Stalled(_)
+                | Self::ErasureOverdue(_)
+                | Self::Closed
         )
     }
 

@@ -103,7 +103,7 @@ pub(crate) async fn load_all<T: Section>(snapshot: &dyn Snapshot) -> Result<Vec<
 }
 
 /// What holds for the database as a whole.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Root {
     pub test_clock: bool,
     /// The trusted time of the latest commit. The clock never says less, even after a restart.

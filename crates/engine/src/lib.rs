@@ -20,12 +20,14 @@
 //! # Ok::<(), ebbdb_engine::Error>(()) }).unwrap();
 //! ```
 
+mod access;
 pub mod api;
 mod catalog;
 mod clock;
 mod database;
 mod error;
 mod expiry;
+mod health;
 mod index;
 mod layout;
 mod read;
@@ -35,6 +37,7 @@ mod tally;
 mod time;
 mod write;
 
+pub use access::{AccessKey, Grant, Role};
 pub use clock::{SystemTimeSource, TestClock, TimeSource};
 pub use database::{Database, Options};
 pub use ebbdb_model::{Invalid, Item, Kind, Value};

@@ -4,7 +4,7 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 
 use crate::{
     Timestamp,
@@ -19,11 +19,17 @@ pub(crate) struct Tally {
     pub late_updates: u64,
     pub suspect_writes: u64,
     /// No queue entry lies before this key. Seeking from here avoids the tombstones of old ones.
+    #[serde(serialize_with = "without_item_key")]
     pub queue_head: Option<Vec<u8>>,
     /// After a change of rules: the record key from which the table is still to be refiled.
     pub refile_from: Option<Vec<u8>>,
     /// For each index being built: the record key from which it has no entries yet.
     pub backfill_from: BTreeMap<Id, Vec<u8>>,
+}
+
+/// The head may be that of an item which has since been deleted, whose key must not stay on disk.
+fn without_item_key<S: Serializer>(head: &Option<Vec<u8>>, json: S) -> Result<S::Ok, S::Error> {
+    head.as_ref().map(|head| &head[..head.len() - layout::queued_item_key(head).len()]).serialize(json)
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

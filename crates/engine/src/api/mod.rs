@@ -34,6 +34,7 @@ macro_rules! settings {
     )*};
 }
 
+mod access;
 mod account;
 mod batch;
 mod capacity;
@@ -50,6 +51,7 @@ mod table;
 mod transaction;
 mod write;
 
+pub use access::*;
 pub use account::*;
 pub use batch::*;
 pub use capacity::{Capacity, ConsumedCapacity, ItemCollectionMetrics};

@@ -67,6 +67,9 @@ pub(crate) struct Rules {
     pub generation: Generation,
     pub policy: ExpiryPolicy,
     pub attribute: Option<TtlAttribute>,
+    /// After a restore: items have their deadlines, but none is hidden or removed.
+    #[serde(default)]
+    pub held: bool,
 }
 
 impl Rules {
@@ -102,12 +105,14 @@ impl Rules {
             undoable.filter(|(_, attribute)| attribute.has_hidden && ended >= attribute.undo_until);
         let candidates =
             self.policy.hides().then_some(firm).into_iter().chain(past_undoing.map(|(deadline, _)| deadline));
-        candidates.min().filter(|deadline| deadline.at < ended)
+        candidates.min().filter(|deadline| deadline.at < ended && !self.held)
     }
 
     /// Whether any item could be hidden or removed sooner under these rules than under `old`.
     pub fn are_stricter_than(&self, old: &Self) -> bool {
-        (self.attribute.is_some() && old.attribute.is_none()) || self.policy.is_stricter_than(&old.policy)
+        (self.attribute.is_some() && old.attribute.is_none())
+            || (old.held && !self.held)
+            || self.policy.is_stricter_than(&old.policy)
     }
 }
 
@@ -130,7 +135,7 @@ pub(crate) struct Expiry {
 impl Expiry {
     pub fn new(policy: ExpiryPolicy) -> Self {
         Self {
-            rules: Rules { generation: 0, policy, attribute: None },
+            rules: Rules { generation: 0, policy, attribute: None, held: false },
             replaced: Vec::new(),
             stricter_since: 0,
         }
@@ -165,6 +170,9 @@ impl Expiry {
             if attribute.has_hidden {
                 fate.readable_until = readable_until.min(deadline.at);
             }
+        }
+        if self.rules.held {
+            (fate.readable_until, fate.removable_at) = (Timestamp::NEVER, Timestamp::NEVER);
         }
         fate
     }

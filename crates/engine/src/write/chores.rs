@@ -11,7 +11,7 @@ use ebbdb_store::{Bytes, Space};
 use futures::TryStreamExt;
 use serde::{Deserialize, Serialize};
 
-use super::{Txn, replace::IndexWrites};
+use super::{Txn, erasure::Stale, replace::IndexWrites};
 use crate::{
     Result, Timestamp,
     catalog::Table,
@@ -33,6 +33,8 @@ pub(super) struct Agenda {
     pub tables_at: Timestamp,
     /// On the wall clock.
     pub streams_at: Timestamp,
+    /// The oldest removal that the last step left to do.
+    pub removal_at: Option<Timestamp>,
     /// Who was served last, so that a large backlog starves nobody.
     last_served: Id,
 }
@@ -43,6 +45,9 @@ pub(super) struct Dropped {
     /// Its data goes first, then its queue.
     data_is_gone: bool,
     from: Vec<u8>,
+    /// On the wall clock. The time for erasing it runs from then.
+    #[serde(default)]
+    at: Timestamp,
 }
 
 impl Section for Dropped {
@@ -76,7 +81,8 @@ impl Txn {
     }
 
     pub(super) fn discard(&mut self, id: Id) {
-        self.dropped.edit(id).from = id.range().start;
+        *self.dropped.edit(id) = Dropped { data_is_gone: false, from: id.range().start, at: self.wall_time };
+        self.erasure.owe(Stale::Items, self.wall_time);
     }
 
     /// Handles about `budget` entries. Nothing may be pending, since scans see only the last commit.
@@ -102,6 +108,7 @@ impl Txn {
         let dropped = self.dropped.iter().map(|_| Timestamp::EPOCH);
         let tables = self.tallies.iter().map(|(_, tally)| tally.next_chore());
         self.agenda.tables_at = tables.chain(dropped).fold(Timestamp::NEVER, Ord::min);
+        self.agenda.removal_at = self.tallies.iter().map(|(_, tally)| tally.next_due()).min();
         self.agenda.streams_at =
             self.shards.iter().map(|(_, shard)| shard.trim_at()).fold(Timestamp::NEVER, Ord::min);
         Ok(())
@@ -247,20 +254,22 @@ impl Txn {
                 break;
             }
             self.batch.delete(Space::Log, key);
+            self.erasure.owe(Stale::Log, self.wall_time);
             shard.first += 1;
         }
         Ok(())
     }
 
     async fn purge(&mut self, id: Id, limit: usize) -> Result<()> {
-        let Dropped { data_is_gone, from } = std::mem::take(self.dropped.edit(id));
+        let Dropped { data_is_gone, from, at } = std::mem::take(self.dropped.edit(id));
+        self.erasure.owe(Stale::Items, at);
         let space = if data_is_gone { Space::Queue } else { Space::Data };
         let step = self.step((space, id), &from, limit, |_| true).await?;
         step.entries.into_iter().for_each(|(key, _)| self.batch.delete(space, key));
         match step.next {
-            Some(from) => *self.dropped.edit(id) = Dropped { data_is_gone, from },
+            Some(from) => *self.dropped.edit(id) = Dropped { data_is_gone, from, at },
             None if data_is_gone => self.dropped.remove(id),
-            None => *self.dropped.edit(id) = Dropped { data_is_gone: true, from: id.range().start },
+            None => *self.dropped.edit(id) = Dropped { data_is_gone: true, from: id.range().start, at },
         }
         Ok(())
     }

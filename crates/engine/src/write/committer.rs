@@ -3,7 +3,7 @@
 use std::{
     sync::{
         Arc,
-        atomic::Ordering::Relaxed,
+        atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed},
         mpsc::{self, Receiver, Sender},
     },
     thread::{self, JoinHandle},
@@ -32,9 +32,18 @@ const LOCKSTEP: Duration = Duration::from_micros(120);
 /// While work lies ahead, the clock is looked at this often in case it has been stepped.
 const MAX_SLEEP: Duration = Duration::from_secs(1);
 
+type Waiter = oneshot::Sender<Result<()>>;
+
+fn answer_all(waiters: &mut Vec<Waiter>, outcome: &Result<()>) {
+    waiters.drain(..).for_each(|waiter| drop(waiter.send(outcome.clone())));
+}
+
 enum Message {
     Write(Box<dyn Job>),
-    Settle(oneshot::Sender<Result<()>>),
+    Settle(Waiter),
+    /// Erase now what is owed, and answer when that is done.
+    Erase(Waiter),
+    Erased(Result<()>),
     /// The store would like a new snapshot to be published.
     Refresh,
     Close,
@@ -42,6 +51,8 @@ enum Message {
 
 trait Job: Send {
     fn run<'a>(&'a mut self, txn: &'a mut Txn) -> LocalBoxFuture<'a, ()>;
+
+    fn error(&self) -> Option<&Error>;
 
     fn answer(self: Box<Self>, committed: Result<()>);
 }
@@ -57,15 +68,40 @@ impl<F: AsyncFn(&mut Txn) -> Result<T> + Send, T: Send> Job for Waiting<F, T> {
         Box::pin(async { self.outcome = (self.job)(txn).await })
     }
 
+    fn error(&self) -> Option<&Error> {
+        self.outcome.as_ref().err()
+    }
+
     fn answer(self: Box<Self>, committed: Result<()>) {
         // The caller may have gone; the write stands all the same.
         let _ = self.reply.send(committed.and(self.outcome));
     }
 }
 
+/// How the thread is getting on, for others to see.
+#[derive(Default)]
+pub(crate) struct Progress {
+    /// Writes that are submitted and not yet answered.
+    queued: AtomicUsize,
+    /// Monotonic milliseconds plus one, or 0 between groups.
+    group_began: AtomicU64,
+}
+
+impl Progress {
+    pub fn queued(&self) -> usize {
+        self.queued.load(Relaxed)
+    }
+
+    /// How long the present group has been under way.
+    pub fn stuck_for(&self, monotonic: Duration) -> Option<Duration> {
+        Some(monotonic.saturating_sub(Duration::from_millis(self.group_began.load(Relaxed).checked_sub(1)?)))
+    }
+}
+
 /// The handle to the thread. Dropping it commits what was submitted and closes the store.
 pub(crate) struct Committer {
     inbox: Sender<Message>,
+    shared: Arc<Shared>,
     thread: Option<JoinHandle<()>>,
 }
 
@@ -77,15 +113,18 @@ impl Committer {
         let worker = Worker {
             txn,
             store,
-            shared,
+            shared: shared.clone(),
             messages,
+            inbox: inbox.clone(),
             settling: Vec::new(),
+            awaiting_next_erasure: Vec::new(),
+            awaiting_this_erasure: Vec::new(),
             busy_until: Duration::ZERO,
             last_writes: 0,
             in_lockstep: false,
         };
         let thread = thread::Builder::new().name("ebbdb-commit".into()).spawn(|| block_on(worker.run()));
-        Ok(Self { inbox, thread: Some(thread.map_err(ebbdb_store::Error::failed)?) })
+        Ok(Self { inbox, shared, thread: Some(thread.map_err(ebbdb_store::Error::failed)?) })
     }
 
     pub fn submit<T, F>(&self, job: F) -> impl Future<Output = Result<T>> + use<T, F>
@@ -94,13 +133,22 @@ impl Committer {
         F: AsyncFn(&mut Txn) -> Result<T> + Send + 'static,
     {
         let (reply, answer) = oneshot::channel();
+        self.shared.progress.queued.fetch_add(1, Relaxed);
         self.send(Message::Write(Box::new(Waiting { job, outcome: Err(Error::Closed), reply })));
         received(answer)
     }
 
     pub async fn settle(&self) -> Result<()> {
+        self.ask(Message::Settle).await
+    }
+
+    pub async fn erase(&self) -> Result<()> {
+        self.ask(Message::Erase).await
+    }
+
+    async fn ask(&self, message: fn(Waiter) -> Message) -> Result<()> {
         let (reply, answer) = oneshot::channel();
-        self.send(Message::Settle(reply));
+        self.send(message(reply));
         received(answer).await
     }
 
@@ -128,7 +176,10 @@ struct Worker {
     store: Box<dyn Store>,
     shared: Arc<Shared>,
     messages: Receiver<Message>,
-    settling: Vec<oneshot::Sender<Result<()>>>,
+    inbox: Sender<Message>,
+    settling: Vec<Waiter>,
+    awaiting_next_erasure: Vec<Waiter>,
+    awaiting_this_erasure: Vec<Waiter>,
     /// On the monotonic clock.
     busy_until: Duration,
     /// How many keys the requests of the last group wrote.
@@ -141,11 +192,13 @@ impl Worker {
         let (mut jobs, mut closing) = (Vec::new(), false);
         while !closing || !jobs.is_empty() {
             let first = if jobs.is_empty() { self.wait() } else { None };
-            let mut refresh = false;
+            let (mut refresh, mut erased) = (false, None);
             for message in first.into_iter().chain(self.messages.try_iter()) {
                 match message {
                     Message::Write(job) => jobs.push(job),
                     Message::Settle(reply) => self.settling.push(reply),
+                    Message::Erase(reply) => self.awaiting_next_erasure.push(reply),
+                    Message::Erased(outcome) => erased = Some(outcome),
                     Message::Refresh => refresh = true,
                     Message::Close => closing = true,
                 }
@@ -153,8 +206,13 @@ impl Worker {
             if closing {
                 self.txn.store_time();
             }
+            if let Some(outcome) = &erased {
+                self.txn.erasure.end(outcome.is_ok(), self.shared.clock.wall());
+            }
 
             let mut taken = jobs.len();
+            let began = self.shared.clock.monotonic().as_millis() as u64;
+            self.shared.progress.group_began.store(began + 1, Relaxed);
             let committed = match self.shared.failure.get() {
                 Some(failure) => Err(failure.clone()),
                 None => self.commit_group(&mut jobs, &mut taken, refresh).await.inspect_err(|failure| {
@@ -162,10 +220,49 @@ impl Worker {
                     self.shared.failure.get_or_init(|| failure.clone());
                 }),
             };
+            self.shared.progress.group_began.store(0, Relaxed);
+            self.shared.progress.queued.fetch_sub(taken, Relaxed);
             jobs.drain(..taken).for_each(|job| job.answer(committed.clone()));
-            if committed.is_err() || !self.txn.has_chores() {
-                self.settling.drain(..).for_each(|reply| drop(reply.send(committed.clone())));
+            if committed.is_err() || !self.has_chores() {
+                answer_all(&mut self.settling, &committed);
             }
+            if let Some(outcome) = erased {
+                answer_all(&mut self.awaiting_this_erasure, &outcome);
+            }
+            match committed {
+                Ok(()) => self.start_erasure(),
+                failed => answer_all(&mut self.awaiting_next_erasure, &failed),
+            }
+        }
+    }
+
+    fn has_chores(&self) -> bool {
+        !self.shared.is_stopped && self.txn.has_chores()
+    }
+
+    /// When, on the wall clock, an erasure is to start unasked.
+    fn erasure_due(&self) -> Timestamp {
+        let erases = self.shared.files.is_some() && !self.shared.is_stopped;
+        if erases { self.txn.erasure.due(self.shared.options.erase_within) } else { Timestamp::NEVER }
+    }
+
+    fn start_erasure(&mut self) {
+        let is_wanted = !self.awaiting_next_erasure.is_empty() || self.erasure_due() <= self.txn.wall_time;
+        if !is_wanted || self.txn.erasure.is_under_way() {
+            return;
+        }
+        if let Some(files) = &self.shared.files
+            && let Some(spaces) = self.txn.erasure.begin()
+        {
+            let inbox = self.inbox.clone();
+            let report = move |outcome: ebbdb_store::Result<()>| {
+                let outcome = outcome.inspect_err(|cause| tracing::error!("cannot erase: {cause}"));
+                drop(inbox.send(Message::Erased(outcome.map_err(Error::from))));
+            };
+            files.erase(&spaces, Box::new(report));
+            self.awaiting_this_erasure.append(&mut self.awaiting_next_erasure);
+        } else {
+            answer_all(&mut self.awaiting_next_erasure, &Ok(()));
         }
     }
 
@@ -179,7 +276,7 @@ impl Worker {
 
     /// Waking from sleep would add a good part of a sync to each write of a client in lockstep.
     fn poll_briefly(&self) -> Option<Message> {
-        let (started, spin) = (Instant::now(), self.in_lockstep && !self.txn.has_chores());
+        let (started, spin) = (Instant::now(), self.in_lockstep && !self.has_chores());
         loop {
             match self.messages.try_recv() {
                 Err(_) if spin && started.elapsed() < LOCKSTEP => thread::yield_now(),
@@ -197,10 +294,12 @@ impl Worker {
         } else {
             agenda.tables_at
         };
-        if self.shared.failure.get().is_some() || tables_at.min(agenda.streams_at) == Timestamp::NEVER {
+        let wall_work_at = agenda.streams_at.min(self.erasure_due());
+        let is_halted = self.shared.is_stopped || self.shared.failure.get().is_some();
+        if is_halted || tables_at.min(wall_work_at) == Timestamp::NEVER {
             return self.messages.recv().ok();
         }
-        let sleep = tables_at.since(now.trusted).min(agenda.streams_at.since(*wall_time)).min(MAX_SLEEP);
+        let sleep = tables_at.since(now.trusted).min(wall_work_at.since(*wall_time)).min(MAX_SLEEP);
         let sleep = if self.is_busy() { sleep.max(BUSY_REST) } else { sleep };
         self.messages.recv_timeout(sleep).ok()
     }
@@ -219,13 +318,14 @@ impl Worker {
     ) -> Result<()> {
         // Only now that the group is closed, so that no request is judged by a time before it came.
         self.read_clock();
-        if self.txn.has_chores() {
+        if self.has_chores() {
             let budget = self.chore_budget(!jobs.is_empty());
             self.txn.do_chores(budget).await?;
         }
         let chore_writes = self.txn.batch.len();
         for (position, job) in jobs.iter_mut().enumerate() {
             job.run(&mut self.txn).await;
+            job.error().inspect(|error| self.shared.note(error));
             if self.txn.batch_bytes > GROUP_BYTES {
                 *taken = position + 1;
                 break;

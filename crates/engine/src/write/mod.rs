@@ -6,12 +6,13 @@
 
 mod chores;
 mod committer;
+mod erasure;
 mod ledger;
 mod plan;
 mod replace;
 mod schema;
 mod txn;
 
-pub(crate) use committer::Committer;
+pub(crate) use committer::{Committer, Progress};
 pub(crate) use plan::{Change, Outcome, Plan, Write};
 pub(crate) use txn::Txn;

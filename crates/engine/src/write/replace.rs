@@ -4,7 +4,7 @@
 use ebbdb_store::Space;
 use smallvec::SmallVec;
 
-use super::Txn;
+use super::{Txn, erasure::Stale};
 use crate::{
     api::StreamViewType,
     catalog::Table,
@@ -52,6 +52,9 @@ impl Txn {
         match new {
             Some(new) => self.batch.put(Space::Data, key, new.encode()),
             None => self.batch.delete(Space::Data, key),
+        }
+        if old.is_some() && kind.is_some() {
+            self.erasure.owe(Stale::Items, self.wall_time);
         }
         let size = |record: Option<&Record>| record.map(|record| record.size);
         self.batch_bytes += size(new).max(size(old)).unwrap_or(0) * (1 + table.indexes.len());

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use super::Txn;
+use super::{Txn, erasure::Stale};
 use crate::{
+    AccessKey,
     api::StreamViewType,
     catalog::Table,
     expiry::Rules,
@@ -23,6 +24,16 @@ impl Txn {
         let table = Arc::new(table);
         Arc::make_mut(&mut self.catalog).insert(table.clone());
         table
+    }
+
+    pub fn save_key(&mut self, key: AccessKey) {
+        let id = self.catalog.keys.get(&key.id).map(|(id, _)| *id);
+        if id.is_some() {
+            self.erasure.owe(Stale::Metadata, self.wall_time);
+        }
+        let id = id.unwrap_or_else(|| self.new_id());
+        key.save(id, &mut self.batch);
+        Arc::make_mut(&mut self.catalog).keys.insert(key.id.clone(), (id, Arc::new(key)));
     }
 
     pub fn drop_table(&mut self, table: &Table) {
@@ -99,6 +110,9 @@ impl Txn {
         for id in self.catalog.streams.keys() {
             let shard = self.shards.edit(*id);
             (shard.oldest, shard.closed_at) = (shard.oldest.min(now), shard.closed_at.map(|at| at.min(now)));
+        }
+        if self.erasure.unerased_since().is_some() {
+            self.erasure.owe(Stale::Metadata, now);
         }
         self.store_time();
     }

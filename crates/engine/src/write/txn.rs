@@ -6,6 +6,7 @@ use ebbdb_store::{Batch, Snapshot, Space, Store};
 
 use super::{
     chores::{Agenda, Dropped},
+    erasure::Erasure,
     ledger::Ledger,
 };
 use crate::{
@@ -33,6 +34,7 @@ pub(crate) struct Txn {
     pub(super) tallies: Ledger<Tally>,
     pub(super) shards: Ledger<Shard>,
     pub(super) dropped: Ledger<Dropped>,
+    pub(super) erasure: Erasure,
     pub(super) agenda: Agenda,
     /// An answer depends on the time, so the group must be committed even if it wrote nothing.
     must_store_time: bool,
@@ -54,6 +56,7 @@ impl Txn {
             tallies: Ledger::load(&*snapshot).await?,
             shards: Ledger::load(&*snapshot).await?,
             dropped: Ledger::load(&*snapshot).await?,
+            erasure: Erasure::load(&*snapshot, root.last_id == Id::SYSTEM).await?,
             agenda: Agenda::default(),
             batch: Batch::default(),
             batch_bytes: 0,
@@ -64,7 +67,13 @@ impl Txn {
     }
 
     pub fn published(&self) -> Published {
-        Published { snapshot: self.snapshot.clone(), catalog: self.catalog.clone(), settled: self.root.time }
+        Published {
+            snapshot: self.snapshot.clone(),
+            catalog: self.catalog.clone(),
+            settled: self.root.time,
+            next_removal: self.agenda.removal_at,
+            unerased_since: self.erasure.unerased_since(),
+        }
     }
 
     pub fn store_time(&mut self) {
@@ -114,6 +123,7 @@ impl Txn {
         self.tallies.flush(&mut self.batch);
         self.shards.flush(&mut self.batch);
         self.dropped.flush(&mut self.batch);
+        self.erasure.flush(&mut self.batch);
         if self.batch.is_empty() && !self.must_store_time {
             return Ok(false);
         }

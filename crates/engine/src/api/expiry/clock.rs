@@ -1,10 +1,10 @@
-//! SetClock, which moves the test clock.
+//! SetClock, which moves the test clock, and AcceptClock, which vouches for the real one.
 
 use std::time::Duration;
 
 use ebbdb_model::refuse;
 
-use crate::{Database, Result, Timestamp};
+use crate::{Database, Result, Timestamp, api::NoParameters};
 
 requests! {
     /// Exactly one of the two.
@@ -18,9 +18,21 @@ replies! {
     pub struct ClockReading {
         pub epoch_millis: Timestamp,
     }
+
+    pub struct AcceptedClock {
+        pub epoch_millis: Timestamp,
+        pub had_leapt: bool,
+    }
 }
 
 impl Database {
+    /// Makes a leap of the system clock permanent, so that what it has expired is removed.
+    pub async fn accept_clock(&self, _: NoParameters) -> Result<AcceptedClock> {
+        let had_leapt = self.shared.clock.accept_leap();
+        self.store_time().await?;
+        Ok(AcceptedClock { epoch_millis: self.view().now.at, had_leapt })
+    }
+
     /// Moves the test clock forward, and returns when all that is then due has been removed.
     pub async fn set_clock(&self, request: SetClock) -> Result<ClockReading> {
         if !self.shared.clock.is_test() {

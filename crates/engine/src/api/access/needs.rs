@@ -1,0 +1,1 @@
+//! What each operation needs of an access key.
