@@ -1,20 +1,23 @@
-//! Tables, streams and access keys. A catalog is never changed once it has been published.
+//! Tables, streams, backups and access keys. A catalog is never changed once it has been published.
 
 use std::{collections::BTreeMap, sync::Arc};
 
 use ebbdb_model::{
     Item, Kind,
     key::{KeyAttribute, KeyFault, KeySchema},
+    refuse,
 };
 use ebbdb_store::Snapshot;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    AccessKey, Error, ExpiryPolicy, Result, Timestamp,
+    AccessKey, Error, ExpiryPolicy, PolicyChange, Result, Timestamp,
     api::Settings,
+    backup::{Backup, Restore},
     expiry::Expiry,
     index::Index,
     layout::{self, Id, Section},
+    list::List,
     stream::Stream,
 };
 
@@ -35,6 +38,9 @@ pub(crate) struct Table {
     /// That stream, or else the last one that it had.
     pub latest_stream: Option<Id>,
     pub settings: Settings,
+    /// Only with a `MaxItemsPerPartition`.
+    pub list: Option<List>,
+    pub restore: Option<Restore>,
 }
 
 impl Section for Table {
@@ -53,6 +59,8 @@ impl Table {
             stream: None,
             latest_stream: None,
             settings: Settings::default(),
+            list: None,
+            restore: None,
         }
     }
 
@@ -87,6 +95,18 @@ impl Table {
         }
     }
 
+    pub fn is_being_restored(&self) -> bool {
+        self.restore.as_ref().is_some_and(|restore| restore.in_progress)
+    }
+
+    pub fn changed_policy(&self, change: &PolicyChange) -> Result<ExpiryPolicy> {
+        let policy = self.expiry.policy().changed(change)?;
+        if policy.max_items_per_partition.is_some() && self.key.sort.is_empty() {
+            refuse!("MaxItemsPerPartition needs a table with a sort key, and {} has none", self.name);
+        }
+        Ok(policy)
+    }
+
     pub fn index(&self, name: &str) -> Option<&Index> {
         self.indexes.iter().find(|index| index.name == name)
     }
@@ -102,6 +122,7 @@ pub(crate) struct Catalog {
     by_name: BTreeMap<Arc<str>, Arc<Table>>,
     by_id: BTreeMap<Id, Arc<Table>>,
     pub streams: BTreeMap<Id, Arc<Stream>>,
+    pub backups: BTreeMap<Id, Arc<Backup>>,
     /// By their public ids, each with the id that it is stored under.
     pub keys: BTreeMap<String, (Id, Arc<AccessKey>)>,
 }
@@ -115,19 +136,36 @@ impl Catalog {
         }
         let streams = layout::load_all(snapshot).await?;
         catalog.streams = streams.into_iter().map(|(id, stream)| (id, Arc::new(stream))).collect();
+        let backups = layout::load_all(snapshot).await?;
+        catalog.backups = backups.into_iter().map(|(id, backup)| (id, Arc::new(backup))).collect();
         let keys = layout::load_all::<AccessKey>(snapshot).await?;
         catalog.keys = keys.into_iter().map(|(id, key)| (key.id.clone(), (id, Arc::new(key)))).collect();
         Ok(catalog)
     }
 
-    pub fn table(&self, name: &str) -> Result<&Arc<Table>> {
-        self.by_name.get(name).ok_or_else(Error::no_such_table)
+    pub fn has_table(&self, name: &str) -> bool {
+        self.by_name.contains_key(name)
     }
 
-    /// As [`Self::table`], with the longer message of the operations that manage tables.
+    /// The table whose items a request names.
+    pub fn table(&self, name: &str) -> Result<&Arc<Table>> {
+        self.by_name.get(name).filter(|table| !table.is_being_restored()).ok_or_else(Error::no_such_table)
+    }
+
+    /// As [`Self::table`], with the longer messages of the operations that manage tables.
     pub fn managed_table(&self, name: &str) -> Result<&Arc<Table>> {
-        self.table(name)
-            .map_err(|_| Error::NotFound(format!("Requested resource not found: Table: {name} not found")))
+        match self.described_table(name)? {
+            table if table.is_being_restored() => {
+                Err(Error::InUse(format!("Table is being restored: {name}")))
+            }
+            table => Ok(table),
+        }
+    }
+
+    /// The table, even if it is being restored.
+    pub fn described_table(&self, name: &str) -> Result<&Arc<Table>> {
+        let missing = || Error::NotFound(format!("Requested resource not found: Table: {name} not found"));
+        self.by_name.get(name).ok_or_else(missing)
     }
 
     pub fn table_by_id(&self, id: Id) -> Result<&Arc<Table>> {

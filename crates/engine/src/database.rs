@@ -11,10 +11,10 @@ use std::{
 
 use arc_swap::ArcSwap;
 use ebbdb_store::{DiskStore, Files, MemoryStore, Snapshot, Store};
-use futures::executor::block_on;
 
 use crate::{
     Error, ExpiryPolicy, Result, SystemTimeSource, TestClock, TimeSource, Timestamp,
+    background::wait_for,
     catalog::Catalog,
     clock::Clock,
     layout::{self, FORMAT_VERSION, Id, Root},
@@ -121,15 +121,17 @@ impl Database {
     }
 
     fn launch(store: impl Store, options: Options, is_stopped: bool) -> Result<Self> {
-        // A thread of its own, because the caller may be inside an executor that cannot nest.
-        let opened =
-            std::thread::spawn(move || block_on(Self::start(Box::new(store), options, is_stopped))).join();
-        opened.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        wait_for(async move || Self::start(Box::new(store), options, is_stopped).await)
     }
 
     async fn start(mut store: Box<dyn Store>, options: Options, is_stopped: bool) -> Result<Self> {
         let snapshot = store.snapshot().await?;
         let mut root: Root = layout::load(&*snapshot, Id::SYSTEM).await?.unwrap_or_default();
+        if root.is_being_restored {
+            return Err(Error::Damaged(
+                "a restore into this directory did not finish: empty it and restore again".into(),
+            ));
+        }
         let stored_time = root.time;
         let clock = if is_stopped {
             Clock::test(options.time_source.clone())
@@ -139,11 +141,13 @@ impl Database {
         let is_reset = root.time < stored_time;
 
         let mut txn = Txn::load(snapshot, root).await?;
+        txn.wall_time = clock.wall();
+        txn.abandon_transfers();
         if is_reset {
             tracing::warn!("the stored time is reset to {}", txn.now.at);
             txn.rewind();
-            txn.commit(&mut *store).await?;
         }
+        txn.commit(&mut *store).await?;
         let shared = Arc::new(Shared {
             published: ArcSwap::from_pointee(txn.published()),
             clock,
@@ -156,8 +160,7 @@ impl Database {
             is_stopped,
         });
         let database = Self { committer: Arc::new(Committer::start(store, txn, shared.clone())?), shared };
-        database.store_time().await?;
-        Ok(database)
+        database.store_time().await.map(|()| database)
     }
 
     /// What signatures are checked against. A test clock does not move it.
@@ -178,6 +181,13 @@ impl Database {
         let published = self.shared.published.load_full();
         let now = self.shared.clock.now(published.settled);
         View::new(published, now)
+    }
+
+    /// A view of all that has been answered, in which whatever is hidden is hidden for good. If
+    /// writes have stopped, it is the last commit.
+    pub(crate) async fn settled_view(&self) -> View {
+        let _ = self.store_time().await;
+        self.view().at_settled_time()
     }
 
     /// Runs `job` in turn with all other writes, and answers once what it saw and did is durable.

@@ -19,6 +19,14 @@ pub enum Error {
     /// The operations about backups have their own name for a missing table.
     #[error("Table not found: {0}")]
     TableNotFound(String),
+    #[error("Table already exists: {0}")]
+    TableExists(String),
+    #[error("{0}")]
+    TableInUse(String),
+    #[error("Backup not found: {0}")]
+    BackupNotFound(String),
+    #[error("Backup is being created: {0}")]
+    BackupInUse(String),
     #[error("{0}")]
     AccessDenied(String),
     #[error("{0}")]
@@ -37,6 +45,8 @@ pub enum Error {
     /// Holds, for each action of the transaction, why it could not go ahead.
     #[error("Transaction cancelled, please refer cancellation reasons for specific reasons [{}]", reason_codes(.0))]
     Canceled(Vec<Option<Error>>),
+    #[error("{0}")]
+    ListFull(String),
     #[error("The item does not exist or has expired")]
     ItemNotFound,
     #[error("The shard iterator has expired: it is valid for 15 minutes")]
@@ -58,6 +68,8 @@ pub enum Error {
     WrongClock(&'static str),
     #[error("stored data is damaged: {0}")]
     Damaged(String),
+    #[error("{0}")]
+    BadBackup(String),
     #[error(transparent)]
     Store(#[from] ebbdb_store::Error),
     #[error("writes and removals have made no progress for {0} s")]
@@ -84,6 +96,7 @@ impl Error {
             Self::ClockInDoubt
                 | Self::WrongClock(_)
                 | Self::Damaged(_)
+                | Self::BadBackup(_)
                 | Self::Store(_)
                 | Self::Stalled(_)
                 | Self::ErasureOverdue(_)
@@ -96,6 +109,7 @@ impl Error {
         match self {
             Self::ConditionFailed(_) => "ConditionalCheckFailed",
             Self::DuplicateItem => "DuplicateItem",
+            Self::ListFull(_) => "ItemCollectionSizeLimitExceeded",
             Self::NotFound(_) => "ResourceNotFound",
             _ if self.is_internal() => "InternalServerError",
             _ => "ValidationError",

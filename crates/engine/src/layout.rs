@@ -5,11 +5,13 @@
 //! Meta   section:u8 id                        JSON, see `Section`
 //! Data   table-id item-key                    a record, see `record`
 //! Data   index-id index-key item-key          an index entry, see `index`
+//! Data   list-id partition                    a count of items, see `list`
 //! Queue  table-id due:u64 item-key            empty
 //! Log    stream-id shard:u8 sequence:u64      a change, see `stream`
+//! Log    backup-id 0:u8 position:u64          a frame, see `backup`
 //! ```
 //!
-//! Integers are big-endian. Tables, indexes and streams draw their ids from one counter, and an id
+//! Integers are big-endian. Everything draws its id from one counter, and an id
 //! is never used twice, so whatever is dropped can be deleted at leisure.
 
 use ebbdb_model::key::KeyRange;
@@ -20,7 +22,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use crate::{Error, Result, Timestamp};
 
 /// The version of what is stored. It is raised, with a migration, by any change that an older ebbdb would misread.
-pub const FORMAT_VERSION: u32 = 1;
+pub const FORMAT_VERSION: u32 = 2;
 
 const ID_BYTES: usize = 4;
 
@@ -45,6 +47,11 @@ impl Id {
         key.extend(self.prefix());
         key
     }
+}
+
+/// The table, index, list, stream or backup that a key outside `Meta` belongs to.
+pub(crate) fn owner(key: &[u8]) -> Option<Id> {
+    key.first_chunk().map(|id| Id(u32::from_be_bytes(*id)))
 }
 
 /// The item key within the key of a record.
@@ -109,6 +116,8 @@ pub(crate) struct Root {
     /// The trusted time of the latest commit. The clock never says less, even after a restart.
     pub time: Timestamp,
     pub last_id: Id,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_being_restored: bool,
 }
 
 impl Section for Root {

@@ -22,7 +22,10 @@
 
 mod access;
 pub mod api;
+mod background;
+mod backup;
 mod catalog;
+mod check;
 mod clock;
 mod database;
 mod error;
@@ -30,6 +33,7 @@ mod expiry;
 mod health;
 mod index;
 mod layout;
+mod list;
 mod read;
 mod record;
 mod stream;
@@ -38,10 +42,12 @@ mod time;
 mod write;
 
 pub use access::{AccessKey, Grant, Role};
+pub use backup::{BackupContents, TableContents};
+pub use check::CheckReport;
 pub use clock::{SystemTimeSource, TestClock, TimeSource};
 pub use database::{Database, Options};
 pub use ebbdb_model::{Invalid, Item, Kind, Value};
 pub use error::{Error, Result};
-pub use expiry::{ExpiredReads, ExpiryPolicy, PolicyChange, Removal, Rule};
+pub use expiry::{ExpiredReads, ExpiryPolicy, PolicyChange, Removal, Rule, Suspect, WhenFull};
 pub use layout::FORMAT_VERSION;
 pub use time::Timestamp;

@@ -67,6 +67,10 @@ impl Guarantee {
 const RULES: [Rule; 4] = [Rule::None, Rule::Attribute, Rule::MaxAge, Rule::Item];
 
 impl Record {
+    pub fn is_pinned(&self) -> bool {
+        self.own == Some(Timestamp::NEVER)
+    }
+
     pub fn encode(&self) -> Bytes {
         let mut header = Vec::with_capacity(48);
         header.push(u8::from(self.own.is_some()) | self.sealed.map_or(0, |sealed| (sealed.rule as u8) << 1));

@@ -69,7 +69,7 @@ pub enum ChangeKind {
     Insert = 0,
     Modify = 1,
     Remove = 2,
-    /// A removal by the database, because the item expired.
+    /// A removal by the database, because the item expired or was evicted.
     Expire = 3,
 }
 

@@ -16,6 +16,11 @@ pub(crate) struct Tally {
     pub stored: Count,
     pub indexes: BTreeMap<Id, Count>,
     pub removed: u64,
+    /// Indexed by `Rule`.
+    #[serde(default)]
+    pub removed_by: [u64; 4],
+    #[serde(default)]
+    pub evicted: u64,
     pub late_updates: u64,
     pub suspect_writes: u64,
     /// No queue entry lies before this key. Seeking from here avoids the tombstones of old ones.
@@ -23,6 +28,8 @@ pub(crate) struct Tally {
     pub queue_head: Option<Vec<u8>>,
     /// After a change of rules: the record key from which the table is still to be refiled.
     pub refile_from: Option<Vec<u8>>,
+    /// After the same: the record key from which lists may still be over their cap.
+    pub cap_from: Option<Vec<u8>>,
     /// For each index being built: the record key from which it has no entries yet.
     pub backfill_from: BTreeMap<Id, Vec<u8>>,
 }
@@ -57,7 +64,7 @@ impl Tally {
 
     /// When the table next has background work.
     pub fn next_chore(&self) -> Timestamp {
-        if self.refile_from.is_some() || !self.backfill_from.is_empty() {
+        if self.refile_from.is_some() || self.cap_from.is_some() || !self.backfill_from.is_empty() {
             Timestamp::EPOCH
         } else {
             self.next_due()

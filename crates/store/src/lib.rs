@@ -7,7 +7,7 @@
 mod disk;
 mod memory;
 
-use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
+use std::{collections::BTreeMap, ops::Bound, path::PathBuf, sync::Arc};
 
 pub use byteview::ByteView as Bytes;
 pub use disk::DiskStore;
@@ -132,6 +132,17 @@ impl Batch {
     /// What the batch does to `key`, if anything: `Some(None)` means that it deletes it.
     pub fn get(&self, space: Space, key: &[u8]) -> Option<Option<&Bytes>> {
         self.spaces[space as usize].get(key).map(Option::as_ref)
+    }
+
+    /// The writes from `start` up to but not including `end`, in order.
+    pub fn range<'a>(
+        &'a self,
+        space: Space,
+        start: &[u8],
+        end: &[u8],
+    ) -> impl DoubleEndedIterator<Item = (&'a Bytes, Option<&'a Bytes>)> + use<'a> {
+        let bounds = (Bound::Included(start), Bound::Excluded(end.max(start)));
+        self.spaces[space as usize].range::<[u8], _>(bounds).map(|(key, value)| (key, value.as_ref()))
     }
 
     pub fn len(&self) -> usize {

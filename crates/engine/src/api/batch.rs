@@ -14,7 +14,7 @@ use super::{
 use crate::{
     Database, Error, Result,
     read::{Read, Selection, View},
-    write::{Change, Write},
+    write::{Change, NoRoom, Together, Write},
 };
 
 const MAX_WRITES: usize = 25;
@@ -225,7 +225,8 @@ impl Database {
             for write in &writes {
                 plans.push(write.plan(txn).await?);
             }
-            Ok(plans.into_iter().map(|plan| plan.apply(txn)).collect::<Vec<_>>())
+            let room = txn.find_room(&plans, Together::Batch).await?.map_err(|NoRoom(_, refusal)| refusal)?;
+            Ok(txn.apply_all(plans, room))
         });
         let (outcomes, mut meter) = (outcomes.await?, Meter::new(&request.return_consumed_capacity));
         Ok(WriteManyOutput {

@@ -83,5 +83,6 @@ choices! {
         AfterSequenceNumber = "AFTER_SEQUENCE_NUMBER", Latest = "LATEST", AtSequenceNumber = "AT_SEQUENCE_NUMBER",
         TrimHorizon = "TRIM_HORIZON", AtTimestamp = "AT_TIMESTAMP"
     }
+    BackupType { User = "USER", System = "SYSTEM", AwsBackup = "AWS_BACKUP", All = "ALL" }
     ShardFilterType { ChildShards = "CHILD_SHARDS" }
 }

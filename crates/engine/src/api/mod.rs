@@ -36,6 +36,7 @@ macro_rules! settings {
 
 mod access;
 mod account;
+mod backup;
 mod batch;
 mod capacity;
 mod choice;
@@ -53,6 +54,7 @@ mod write;
 
 pub use access::*;
 pub use account::*;
+pub use backup::*;
 pub use batch::*;
 pub use capacity::{Capacity, ConsumedCapacity, ItemCollectionMetrics};
 pub use choice::*;

@@ -22,7 +22,7 @@ use crate::{
     catalog::{Catalog, TOKEN_KEY},
     layout::Id,
     read::{Read, View},
-    write::{Change, Outcome, Plan, Txn, Write},
+    write::{Change, NoRoom, Outcome, Plan, Room, Together, Txn, Write},
 };
 
 pub(super) const MAX_ACTIONS: usize = 100;
@@ -181,11 +181,15 @@ async fn apply_all(
         txn.access(&writes.iter().map(Write::target).collect::<Vec<_>>()).await?;
         return Err(Error::Canceled(plans.into_iter().map(Result::err).collect()));
     }
-    check_size(plans.iter().flatten().map(Plan::written_bytes).sum())?;
-    if let Some(plan) = receipt_plan {
-        plan.apply(txn);
-    }
-    Ok(Some(plans.into_iter().flatten().map(|plan| plan.apply(txn)).collect()))
+    let plans: Vec<_> = plans.into_iter().flatten().collect();
+    check_size(plans.iter().map(Plan::written_bytes).sum())?;
+    let room = txn.find_room(&plans, Together::Transaction).await?.map_err(|NoRoom(full, refusal)| {
+        Error::Canceled(
+            (0..plans.len()).map(|position| (position == full).then(|| refusal.clone())).collect(),
+        )
+    })?;
+    txn.apply_all(receipt_plan.into_iter().collect(), Room::default());
+    Ok(Some(txn.apply_all(plans, room)))
 }
 
 /// Reads by key at one time.

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::Generation;
-use crate::{Timestamp, record::Record};
+use crate::{Timestamp, record::Record, time::Now};
 
 /// DynamoDB ignores a deadline that is further in the past than this.
 pub(super) const FIVE_YEARS: Duration = Duration::from_secs(157_788_000);
@@ -24,8 +24,9 @@ pub(crate) struct TtlAttribute {
 }
 
 /// A value that probably does not do what its writer meant.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Suspect {
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+pub enum Suspect {
     NotANumber,
     NotPositive,
     TooOld,
@@ -48,6 +49,12 @@ impl Suspect {
 }
 
 impl TtlAttribute {
+    pub fn new(name: &str, enabled_in: Generation, now: Now, undo_window: Duration) -> Self {
+        // A leap may be a mistake. It must neither be stored nor shorten the window.
+        let (enabled_at, undo_until) = (now.trusted, now.at + undo_window);
+        Self { name: name.into(), enabled_at, enabled_in, undo_until, has_hidden: false }
+    }
+
     /// The deadline that the record's attribute gives, and what is odd about it.
     #[inline]
     pub fn read(&self, record: &Record) -> (Option<Timestamp>, Option<Suspect>) {

@@ -7,8 +7,9 @@ mod attribute;
 mod policy;
 pub(crate) mod reserved;
 
+pub use attribute::Suspect;
 pub(crate) use attribute::TtlAttribute;
-pub use policy::{ExpiredReads, ExpiryPolicy, PolicyChange, Removal};
+pub use policy::{ExpiredReads, ExpiryPolicy, PolicyChange, Removal, WhenFull};
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -108,9 +109,19 @@ impl Rules {
         candidates.min().filter(|deadline| deadline.at < ended && !self.held)
     }
 
+    pub fn remove_unasked(&self) -> bool {
+        self.policy.removal == Removal::Active && !self.held
+    }
+
+    /// The most items that a partition may keep without being written to.
+    pub fn evicts_above(&self) -> u64 {
+        self.policy.evicts_beyond().filter(|_| !self.held).unwrap_or(u64::MAX)
+    }
+
     /// Whether any item could be hidden or removed sooner under these rules than under `old`.
     pub fn are_stricter_than(&self, old: &Self) -> bool {
-        (self.attribute.is_some() && old.attribute.is_none())
+        let enabled_in = |rules: &Self| rules.attribute.as_ref().map(|attribute| attribute.enabled_in);
+        enabled_in(self) > enabled_in(old)
             || (old.held && !self.held)
             || self.policy.is_stricter_than(&old.policy)
     }
@@ -139,6 +150,11 @@ impl Expiry {
             replaced: Vec::new(),
             stricter_since: 0,
         }
+    }
+
+    /// These rules for a restored table, which has nothing that their history has expired.
+    pub fn held(&self) -> Self {
+        Self { rules: Rules { held: true, ..self.rules.clone() }, replaced: Vec::new(), ..*self }
     }
 
     pub fn policy(&self) -> &ExpiryPolicy {

@@ -8,6 +8,8 @@ use serde_json::{Map, Value};
 
 use crate::Timestamp;
 
+const MAX_LIST_ITEMS: u64 = 10_000;
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "PascalCase", default)]
 pub struct ExpiryPolicy {
@@ -20,6 +22,20 @@ pub struct ExpiryPolicy {
     pub removal: Removal,
     /// Expired items stay stored this long.
     pub removal_delay_seconds: u64,
+    /// Makes each partition a capped list of this many live items.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_items_per_partition: Option<u64>,
+    pub when_full: WhenFull,
+}
+
+/// What a write to a full list does. Lowest and highest are by sort key.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+pub enum WhenFull {
+    #[default]
+    EvictLowest,
+    EvictHighest,
+    Reject,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -54,14 +70,14 @@ impl ExpiryPolicy {
             match field.as_str() {
                 "MaxAgeSeconds" if value.is_null() => policy.max_age_seconds = None,
                 "MaxAgeSeconds" => {
-                    let seconds = whole_seconds(value).filter(|&seconds| seconds > 0);
+                    let seconds = whole_number(value).filter(|&seconds| seconds > 0);
                     policy.max_age_seconds =
                         Some(seconds.ok_or_else(|| unfit("a whole number of seconds above 0"))?);
                 }
                 "RemovalDelaySeconds" if value.is_null() => policy.removal_delay_seconds = 0,
                 "RemovalDelaySeconds" => {
                     policy.removal_delay_seconds =
-                        whole_seconds(value).ok_or_else(|| unfit("a whole number of seconds"))?;
+                        whole_number(value).ok_or_else(|| unfit("a whole number of seconds"))?;
                 }
                 "MaxAgeIsHardLimit" => {
                     policy.max_age_is_hard_limit = or_default(value).ok_or_else(|| unfit("true or false"))?
@@ -72,12 +88,19 @@ impl ExpiryPolicy {
                 "Removal" => {
                     policy.removal = or_default(value).ok_or_else(|| unfit("ACTIVE or ON_ACCESS"))?
                 }
-                "MaxItemsPerPartition" | "WhenFull" => {
-                    refuse!("ExpiryPolicy.{field}: capped lists are not supported yet")
+                "MaxItemsPerPartition" if value.is_null() => policy.max_items_per_partition = None,
+                "MaxItemsPerPartition" => {
+                    let cap = whole_number(value).filter(|cap| (1..=MAX_LIST_ITEMS).contains(cap));
+                    policy.max_items_per_partition =
+                        Some(cap.ok_or_else(|| unfit("a whole number from 1 to 10000"))?);
+                }
+                "WhenFull" => {
+                    policy.when_full =
+                        or_default(value).ok_or_else(|| unfit("EVICT_LOWEST, EVICT_HIGHEST or REJECT"))?
                 }
                 _ => refuse!(
                     "ExpiryPolicy has no field {field}; it has MaxAgeSeconds, MaxAgeIsHardLimit, ExpiredReads, \
-                     Removal and RemovalDelaySeconds"
+                     Removal, RemovalDelaySeconds, MaxItemsPerPartition and WhenFull"
                 ),
             }
         }
@@ -97,6 +120,11 @@ impl ExpiryPolicy {
         Duration::from_secs(self.removal_delay_seconds)
     }
 
+    /// The cap, unless a full list rejects writes instead.
+    pub(crate) fn evicts_beyond(&self) -> Option<u64> {
+        self.max_items_per_partition.filter(|_| self.when_full != WhenFull::Reject)
+    }
+
     pub(crate) fn hides(&self) -> bool {
         self.expired_reads != ExpiredReads::Show
     }
@@ -114,7 +142,7 @@ impl ExpiryPolicy {
 }
 
 /// `30.0` is whole too, and is how some clients write 30.
-fn whole_seconds(value: &Value) -> Option<u64> {
+fn whole_number(value: &Value) -> Option<u64> {
     let whole = value.as_f64().filter(|seconds| *seconds >= 0.0 && seconds.fract() == 0.0);
     let seconds = value.as_u64().or(whole.map(|seconds| seconds as u64))?;
     (seconds < Timestamp::NEVER.millis() / 1000).then_some(seconds)

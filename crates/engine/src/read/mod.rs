@@ -2,18 +2,21 @@
 
 mod page;
 
-use std::sync::Arc;
+use std::{sync::Arc, task::Poll};
 
 use ebbdb_model::{
     Item,
     expression::{Condition, Path, Projection},
+    key::KeyRange,
     partiql::Columns,
 };
-use ebbdb_store::{Snapshot, Space};
-pub(crate) use page::{ENTRIES_PER_TURN, Page, PageRequest, Source};
+use ebbdb_store::{Bytes, Snapshot, Space};
+use futures::{Stream, StreamExt};
+use page::ENTRIES_PER_TURN;
+pub(crate) use page::{Page, PageRequest, Source};
 
 use crate::{
-    Result,
+    Error, Result,
     catalog::{Catalog, Table},
     database::Published,
     expiry::{Fate, reserved},
@@ -74,6 +77,33 @@ impl View {
     /// The record under `key`, expired or not.
     pub async fn stored(&self, key: &[u8]) -> Result<Option<Record>> {
         self.snapshot().get(Space::Data, key).await?.map(|stored| Record::decode(&stored)).transpose()
+    }
+
+    /// All of a range, however long. Other requests get their turns meanwhile.
+    pub fn entries<'a>(
+        &'a self,
+        space: Space,
+        range: &KeyRange,
+    ) -> impl Stream<Item = Result<(Bytes, Bytes)>> + Unpin + use<'a> {
+        let (mut entries, mut polls) = (self.snapshot().scan(space, &range.start, &range.end, true), 0);
+        futures::stream::poll_fn(move |context| {
+            polls += 1;
+            if polls % ENTRIES_PER_TURN == 0 {
+                // It has asked to be woken by the time that it is dropped.
+                let _ = std::pin::pin!(tokio::task::yield_now()).poll(context);
+                return Poll::Pending;
+            }
+            entries.poll_next_unpin(context).map_err(Error::from)
+        })
+    }
+
+    /// All the records of a table, expired or not.
+    pub fn records<'a>(
+        &'a self,
+        table: &Table,
+    ) -> impl Stream<Item = Result<(Bytes, Record)>> + Unpin + use<'a> {
+        self.entries(Space::Data, &table.id.range())
+            .map(|entry| entry.and_then(|(key, stored)| Ok((key, Record::decode(&stored)?))))
     }
 
     /// The record's fate, noting whether it rests on a time that is not yet settled.

@@ -23,7 +23,7 @@ const PAGE_BYTES: usize = 1 << 20;
 /// A page ends after passing over this many expired items, so that its cost stays bounded.
 const MAX_SKIPPED: usize = 100_000;
 /// A long page lets other requests run after this many entries.
-pub(crate) const ENTRIES_PER_TURN: usize = 512;
+pub(super) const ENTRIES_PER_TURN: usize = 512;
 
 /// A table, or one of its indexes.
 #[derive(Clone, Copy)]

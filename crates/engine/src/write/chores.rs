@@ -39,11 +39,13 @@ pub(super) struct Agenda {
     last_served: Id,
 }
 
-/// A dropped table or index whose keys are still being deleted.
+/// A dropped table, index, list or backup whose keys are still being deleted.
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct Dropped {
-    /// Its data goes first, then its queue.
+pub(crate) struct Dropped {
+    /// Its keys in `Data` go first, and then those in `Queue` or, for a backup, in `Log`.
     data_is_gone: bool,
+    #[serde(default)]
+    is_backup: bool,
     from: Vec<u8>,
     /// On the wall clock. The time for erasing it runs from then.
     #[serde(default)]
@@ -81,8 +83,10 @@ impl Txn {
     }
 
     pub(super) fn discard(&mut self, id: Id) {
-        *self.dropped.edit(id) = Dropped { data_is_gone: false, from: id.range().start, at: self.wall_time };
-        self.erasure.owe(Stale::Items, self.wall_time);
+        let is_backup = self.catalog.backups.contains_key(&id);
+        *self.dropped.edit(id) =
+            Dropped { data_is_gone: is_backup, is_backup, from: id.range().start, at: self.wall_time };
+        self.erasure.owe(if is_backup { Stale::Log } else { Stale::Items }, self.wall_time);
     }
 
     /// Handles about `budget` entries. Nothing may be pending, since scans see only the last commit.
@@ -155,6 +159,10 @@ impl Txn {
         if let Some(from) = &tally.refile_from {
             self.refile(&self.catalog.table_by_id(table_id)?.clone(), from, limit).await?;
         }
+        if let Some(from) = &tally.cap_from {
+            let table = self.catalog.table_by_id(table_id)?.clone();
+            self.tallies.edit(table_id).cap_from = self.enforce_cap(&table, from, limit).await?;
+        }
         Ok(())
     }
 
@@ -175,7 +183,7 @@ impl Txn {
             // The queue is only a hint: the item may have been renewed since it was filed.
             match stored.as_ref().map(Record::decode).transpose()? {
                 Some(record) if record.filing.due == layout::queue_due(&entry) => {
-                    self.review(table, key, &record, None)
+                    self.review(table, key, &record, None).await?
                 }
                 _ => self.batch.delete(Space::Queue, entry),
             }
@@ -186,7 +194,7 @@ impl Txn {
     async fn refile(&mut self, table: &Table, from: &[u8], limit: usize) -> Result<()> {
         let step = self.step((Space::Data, table.id), from, limit, |_| true).await?;
         for (key, record) in self.records(step.entries)? {
-            self.review(table, &key, &record, Some(record.filing));
+            self.review(table, &key, &record, Some(record.filing)).await?;
         }
         if step.next.is_none() {
             let mut table = table.clone();
@@ -199,16 +207,25 @@ impl Txn {
 
     /// Removes the record if its time has come, and otherwise brings its header up to date,
     /// keeping what is still good of the filing `kept`.
-    fn review(&mut self, table: &Table, key: &[u8], record: &Record, kept: Option<Filing>) {
+    async fn review(
+        &mut self,
+        table: &Table,
+        key: &[u8],
+        record: &Record,
+        kept: Option<Filing>,
+    ) -> Result<()> {
+        self.track_list_of(table, &record.item).await?;
         let fate = table.expiry.fate(record);
         if table.expiry.removes_unasked(&fate, self.now) {
-            return self.expire(table, key, record);
+            self.expire(table, key, record, &fate);
+            return Ok(());
         }
         let filing = table.expiry.filing(&fate, kept, self.now);
         let sealed = fate.sealed.then_some(fate.deadline);
         if (filing, sealed) != (record.filing, record.sealed) {
             self.replace(table, key, Some(record), Some(&Record { filing, sealed, ..record.clone() }));
         }
+        Ok(())
     }
 
     async fn backfill(&mut self, table: &Table, index_id: Id, from: &[u8], limit: usize) -> Result<()> {
@@ -261,15 +278,21 @@ impl Txn {
     }
 
     async fn purge(&mut self, id: Id, limit: usize) -> Result<()> {
-        let Dropped { data_is_gone, from, at } = std::mem::take(self.dropped.edit(id));
-        self.erasure.owe(Stale::Items, at);
-        let space = if data_is_gone { Space::Queue } else { Space::Data };
-        let step = self.step((space, id), &from, limit, |_| true).await?;
+        let mut dropped = std::mem::take(self.dropped.edit(id));
+        let (space, stale) = match (dropped.is_backup, dropped.data_is_gone) {
+            (true, _) => (Space::Log, Stale::Log),
+            (false, true) => (Space::Queue, Stale::Items),
+            (false, false) => (Space::Data, Stale::Items),
+        };
+        self.erasure.owe(stale, dropped.at);
+        let step = self.step((space, id), &dropped.from, limit, |_| true).await?;
         step.entries.into_iter().for_each(|(key, _)| self.batch.delete(space, key));
-        match step.next {
-            Some(from) => *self.dropped.edit(id) = Dropped { data_is_gone, from, at },
-            None if data_is_gone => self.dropped.remove(id),
-            None => *self.dropped.edit(id) = Dropped { data_is_gone: true, from: id.range().start, at },
+        if step.next.is_none() && dropped.data_is_gone {
+            self.dropped.remove(id);
+        } else {
+            dropped.data_is_gone |= step.next.is_none();
+            *self.dropped.edit(id) =
+                Dropped { from: step.next.unwrap_or_else(|| id.range().start), ..dropped };
         }
         Ok(())
     }

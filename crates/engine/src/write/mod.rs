@@ -8,11 +8,16 @@ mod chores;
 mod committer;
 mod erasure;
 mod ledger;
+mod lists;
+mod notices;
 mod plan;
 mod replace;
+mod room;
 mod schema;
 mod txn;
 
+pub(crate) use chores::Dropped;
 pub(crate) use committer::{Committer, Progress};
 pub(crate) use plan::{Change, Outcome, Plan, Write};
+pub(crate) use room::{NoRoom, Room, Together};
 pub(crate) use txn::Txn;

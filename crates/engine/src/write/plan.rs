@@ -12,7 +12,7 @@ use ebbdb_model::{
     refuse,
 };
 
-use super::{Txn, replace::IndexWrites, txn::Found};
+use super::{NoRoom, Together, Txn, replace::IndexWrites, txn::Found};
 use crate::{
     Error, Result, Timestamp,
     api::ReturnValues,
@@ -20,6 +20,7 @@ use crate::{
     expiry::reserved::{self, TtlName},
     index::Index,
     layout::Id,
+    list::Partition,
     record::{Filing, Record},
     tally::Tally,
 };
@@ -33,6 +34,15 @@ pub(crate) enum Change {
     },
     Delete(Item),
     Check(Item),
+}
+
+impl Change {
+    /// The item or the key that it names.
+    fn subject(&self) -> &Item {
+        let (Self::Put(item) | Self::Update { key: item, .. } | Self::Delete(item) | Self::Check(item)) =
+            self;
+        item
+    }
 }
 
 /// A write that is valid as far as can be told without the stored item.
@@ -53,7 +63,7 @@ pub(crate) struct Write {
 
 pub(crate) struct Plan<'a> {
     write: &'a Write,
-    table: Arc<Table>,
+    pub(super) table: Arc<Table>,
     found: Option<Found>,
     new: Option<Record>,
     returned: Option<Item>,
@@ -119,10 +129,18 @@ impl Write {
 
     /// Plans and applies the write by itself.
     pub async fn run(&self, txn: &mut Txn) -> Result<Outcome> {
-        match self.plan(txn).await {
-            Ok(plan) => Ok(plan.apply(txn)),
-            Err(refusal) => txn.access(&[self.target()]).await.and(Err(refusal)),
-        }
+        let refusal = match self.plan(txn).await {
+            Ok(plan) if plan.table.list.is_none() => return Ok(plan.apply(txn)),
+            Ok(plan) => {
+                let plans = vec![plan];
+                match txn.find_room(&plans, Together::Transaction).await? {
+                    Ok(room) => return Ok(txn.apply_all(plans, room).remove(0)),
+                    Err(NoRoom(_, refusal)) => refusal,
+                }
+            }
+            Err(refusal) => refusal,
+        };
+        txn.access(&[self.target()]).await.and(Err(refusal))
     }
 
     pub fn target(&self) -> (Id, Vec<u8>) {
@@ -133,6 +151,7 @@ impl Write {
         let table = txn.catalog.table_by_id(self.table_id)?.clone();
         let now = txn.now.at;
         let found = txn.find(&table, &self.key).await?;
+        txn.track_list_of(&table, self.change.subject()).await?;
         let live = found.as_ref().filter(|found| !found.hidden);
         let old = live.map(|found| &found.record);
         let seen = live.map(|Found { record, fate, .. }| match self.names_reserved {
@@ -273,15 +292,42 @@ impl Plan<'_> {
         self.new.as_ref().map_or(self.write.size, |new| new.size)
     }
 
-    pub fn apply(self, txn: &mut Txn) -> Outcome {
+    pub(super) fn key(&self) -> &[u8] {
+        &self.write.key
+    }
+
+    /// The capped list that it concerns.
+    pub(super) fn partition(&self) -> Option<Partition> {
+        self.table.list.as_ref().map(|list| list.partition_of(self.write.change.subject()))
+    }
+
+    fn live_new(&self, now: Timestamp) -> Option<&Record> {
+        self.new.as_ref().filter(|new| !self.table.expiry.fate(new).is_hidden(now))
+    }
+
+    /// By how much it changes the number of live items.
+    pub(super) fn growth(&self, now: Timestamp) -> i64 {
+        let was_live = self.found.as_ref().is_some_and(|found| !found.fate.is_hidden(now));
+        match self.write.change {
+            Change::Check(_) => 0,
+            _ => i64::from(self.live_new(now).is_some()) - i64::from(was_live),
+        }
+    }
+
+    pub(super) fn writes_evictable(&self, now: Timestamp) -> bool {
+        self.live_new(now).is_some_and(|new| !new.is_pinned())
+    }
+
+    pub(super) fn apply(self, txn: &mut Txn) -> Outcome {
         let Self { write, table, found, mut new, returned } = self;
         let is_check = matches!(write.change, Change::Check(_));
         let old = match found {
             Some(found) if found.hidden => {
                 if !is_check || table.expiry.removes_on_access(&found.fate, txn.now) {
-                    txn.expire(&table, &write.key, &found.record);
-                    txn.tallies.edit(table.id).late_updates +=
-                        u64::from(matches!(write.change, Change::Update { .. }));
+                    txn.expire(&table, &write.key, &found.record, &found.fate);
+                }
+                if matches!(write.change, Change::Update { .. }) {
+                    txn.note_late_update(&table);
                 }
                 None
             }
@@ -290,8 +336,10 @@ impl Plan<'_> {
         if let Some(new) = &mut new {
             let expiry = &table.expiry;
             new.filing = expiry.filing(&expiry.fate(new), old.as_ref().map(|old| old.filing), txn.now);
-            let suspect = expiry.rules.attribute.as_ref().and_then(|attribute| attribute.read(new).1);
-            txn.tallies.edit(table.id).suspect_writes += u64::from(suspect.is_some());
+            if let Some(suspect) = expiry.rules.attribute.as_ref().and_then(|attribute| attribute.read(new).1)
+            {
+                txn.note_suspect_write(&table, suspect);
+            }
         }
         let index_writes = if is_check {
             IndexWrites::new()
@@ -308,9 +356,7 @@ impl Plan<'_> {
 fn collection(txn: &Txn, table: &Table, change: &Change) -> Option<(Item, u64)> {
     let mut local = table.indexes.iter().filter(|index| !index.global).peekable();
     local.peek()?;
-    let (Change::Put(item) | Change::Update { key: item, .. } | Change::Delete(item) | Change::Check(item)) =
-        change;
     let index_bytes = |tally: &Tally| local.map(|index| tally.index(index.id).bytes).sum::<u64>();
     let bytes = txn.tallies.get(table.id).map_or(0, |tally| tally.stored.bytes + index_bytes(tally));
-    Some((item.retain(|name| name == table.key.partition[0].name.as_bytes()), bytes))
+    Some((change.subject().retain(|name| name == table.key.partition[0].name.as_bytes()), bytes))
 }

@@ -8,6 +8,7 @@ use super::{Txn, erasure::Stale};
 use crate::{
     api::StreamViewType,
     catalog::Table,
+    expiry::Fate,
     index::Index,
     layout::{self, Id},
     record::Record,
@@ -36,9 +37,23 @@ impl Txn {
     }
 
     /// Removes an item because it has expired.
-    pub(super) fn expire(&mut self, table: &Table, key: &[u8], old: &Record) {
-        self.tallies.edit(table.id).removed += 1;
+    pub(super) fn expire(&mut self, table: &Table, key: &[u8], old: &Record, fate: &Fate) {
+        let tally = self.tallies.edit(table.id);
+        tally.removed += 1;
+        tally.removed_by[fate.deadline.rule as usize] += 1;
         self.transition(table, key, Some(old), None, Some(ChangeKind::Expire));
+    }
+
+    /// Removes an item to make room in its list.
+    pub(super) fn evict(&mut self, table: &Table, key: &[u8], old: &Record) {
+        self.tallies.edit(table.id).evicted += 1;
+        self.transition(table, key, Some(old), None, Some(ChangeKind::Expire));
+    }
+
+    /// Stores a record from a backup as it was written, under a key that has nothing yet.
+    pub fn insert_restored(&mut self, table: &Table, key: &[u8], record: &Record) {
+        let filing = table.expiry.filing(&table.expiry.fate(record), None, self.now);
+        self.replace(table, key, None, Some(&Record { filing, ..record.clone() }));
     }
 
     fn transition(
@@ -60,6 +75,7 @@ impl Txn {
         self.batch_bytes += size(new).max(size(old)).unwrap_or(0) * (1 + table.indexes.len());
         self.tallies.edit(table.id).stored.replace(size(old), size(new));
         self.requeue(table, key, old, new);
+        self.recount(table, key, old, new);
 
         let mut index_writes = IndexWrites::new();
         for index in &table.indexes {

@@ -2,14 +2,18 @@
 
 use std::sync::Arc;
 
+use ebbdb_store::Space;
+
 use super::{Txn, erasure::Stale};
 use crate::{
     AccessKey,
     api::StreamViewType,
+    backup::Backup,
     catalog::Table,
     expiry::Rules,
     index::Index,
-    layout::{Id, Section},
+    layout::{self, Id, Section},
+    list::List,
     stream::Stream,
 };
 
@@ -36,12 +40,42 @@ impl Txn {
         Arc::make_mut(&mut self.catalog).keys.insert(key.id.clone(), (id, Arc::new(key)));
     }
 
+    pub fn save_backup(&mut self, backup: Backup) {
+        backup.save(backup.id, &mut self.batch);
+        Arc::make_mut(&mut self.catalog).backups.insert(backup.id, Arc::new(backup));
+    }
+
+    pub fn put_frame(&mut self, backup: Id, position: u64, frame: &[u8]) {
+        self.batch.put(Space::Log, layout::log_key(backup, position), frame);
+        self.batch_bytes += frame.len();
+    }
+
+    pub fn drop_backup(&mut self, id: Id) {
+        self.discard(id);
+        Backup::erase(id, &mut self.batch);
+        Arc::make_mut(&mut self.catalog).backups.remove(&id);
+    }
+
+    /// Drops the backups and the restored tables that were left unfinished when the database stopped.
+    pub fn abandon_transfers(&mut self) {
+        let catalog = self.catalog.clone();
+        for backup in catalog.backups.values().filter(|backup| backup.size_bytes.is_none()) {
+            tracing::warn!("the backup {} was not finished, and is deleted", backup.name);
+            self.drop_backup(backup.id);
+        }
+        for table in catalog.tables().filter(|table| table.is_being_restored()) {
+            tracing::warn!("the table {} was not fully restored, and is deleted", table.name);
+            self.drop_table(table);
+        }
+    }
+
     pub fn drop_table(&mut self, table: &Table) {
         let mut table = table.clone();
         self.close_stream(&mut table);
         while let Some(index) = table.indexes.last() {
             self.drop_index(index.id, &mut table);
         }
+        self.drop_list(&mut table);
         self.discard(table.id);
         self.tallies.remove(table.id);
         Table::erase(table.id, &mut self.batch);
@@ -87,9 +121,27 @@ impl Txn {
         }
     }
 
+    fn drop_list(&mut self, table: &mut Table) {
+        if let Some(list) = table.list.take() {
+            self.lists.forget(&list);
+            self.discard(list.id);
+        }
+    }
+
+    /// Starts the counts of a capped list afresh, since they hold only under one set of rules.
+    pub fn renew_list(&mut self, table: &mut Table) {
+        self.drop_list(table);
+        table.list =
+            table.expiry.policy().max_items_per_partition.map(|_| List::new(self.new_id(), &table.key));
+        let tally = self.tallies.edit(table.id);
+        let may_be_over = tally.stored.items > table.expiry.rules.evicts_above();
+        tally.cap_from = may_be_over.then(|| table.id.range().start);
+    }
+
     /// Readers go by the new rules at once. The queue and the indexes catch up in the background.
     pub fn change_rules(&mut self, table: &mut Table, edit: impl FnOnce(&mut Rules)) {
         table.expiry = table.expiry.changed(self.now, edit);
+        self.renew_list(table);
         let tally = self.tallies.edit(table.id);
         if tally.stored.items == 0 {
             table.expiry.forget_replaced();

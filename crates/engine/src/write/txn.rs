@@ -8,6 +8,8 @@ use super::{
     chores::{Agenda, Dropped},
     erasure::Erasure,
     ledger::Ledger,
+    lists::Lists,
+    notices::Notices,
 };
 use crate::{
     Removal, Result, Timestamp,
@@ -30,10 +32,12 @@ pub(crate) struct Txn {
     pub(super) batch: Batch,
     /// Of the values in `batch`, roughly.
     pub(super) batch_bytes: usize,
-    pub(super) root: Root,
+    pub root: Root,
     pub(super) tallies: Ledger<Tally>,
     pub(super) shards: Ledger<Shard>,
     pub(super) dropped: Ledger<Dropped>,
+    pub(super) lists: Lists,
+    pub(super) notices: Notices,
     pub(super) erasure: Erasure,
     pub(super) agenda: Agenda,
     /// An answer depends on the time, so the group must be committed even if it wrote nothing.
@@ -57,6 +61,8 @@ impl Txn {
             shards: Ledger::load(&*snapshot).await?,
             dropped: Ledger::load(&*snapshot).await?,
             erasure: Erasure::load(&*snapshot, root.last_id == Id::SYSTEM).await?,
+            lists: Lists::default(),
+            notices: Notices::default(),
             agenda: Agenda::default(),
             batch: Batch::default(),
             batch_bytes: 0,
@@ -110,7 +116,8 @@ impl Txn {
                 && let Some(found) = self.find(&table, key).await?
                 && table.expiry.removes_on_access(&found.fate, self.now)
             {
-                self.expire(&table, key, &found.record);
+                self.track_list_of(&table, &found.record.item).await?;
+                self.expire(&table, key, &found.record, &found.fate);
             }
         }
         Ok(())
@@ -123,6 +130,7 @@ impl Txn {
         self.tallies.flush(&mut self.batch);
         self.shards.flush(&mut self.batch);
         self.dropped.flush(&mut self.batch);
+        self.lists.flush(&mut self.batch);
         self.erasure.flush(&mut self.batch);
         if self.batch.is_empty() && !self.must_store_time {
             return Ok(false);

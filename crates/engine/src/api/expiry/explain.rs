@@ -55,8 +55,18 @@ impl Read for ExplainItemExpiry {
         let (fate, now) = (view.judge(&table, &record), view.now.at);
         let mut notes = vec![reason(&table.expiry, &record, &fate)];
         notes.extend(attribute_note(&table.expiry, &record, &fate));
-        if fate.is_expired(now) {
+        if table.expiry.rules.held {
+            notes.push(
+                "Expiry is held after a restore, so it is neither hidden nor removed until that is resumed."
+                    .into(),
+            );
+        } else if fate.is_expired(now) {
             notes.extend(removal_notes(&table.expiry, &record, &fate, now));
+        }
+        if let Some(cap) =
+            table.expiry.policy().evicts_beyond().filter(|_| !record.is_pinned() && !fate.is_hidden(now))
+        {
+            notes.push(format!("It can be evicted sooner, because its partition keeps at most {cap} items."));
         }
         Ok(Explanation {
             state: if fate.is_expired(now) { ItemState::Expired } else { ItemState::Live },

@@ -3,11 +3,14 @@
 mod clock;
 mod erase;
 mod explain;
+mod forecast;
+mod loss;
 mod policy;
 mod ttl;
 
 pub use clock::*;
 pub use erase::*;
 pub use explain::*;
+pub use forecast::*;
 pub use policy::*;
 pub use ttl::*;

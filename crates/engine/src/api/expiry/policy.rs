@@ -1,17 +1,12 @@
-//! UpdateExpiryPolicy and DescribeExpiry.
+//! UpdateExpiryPolicy, ResumeExpiry and DescribeExpiry.
 
-use ebbdb_model::refuse;
-use ebbdb_store::Space;
-use futures::TryStreamExt;
+use std::collections::BTreeMap;
 
 use crate::{
-    Database, ExpiryPolicy, PolicyChange, Result,
+    Database, ExpiryPolicy, PolicyChange, Result, Rule, Timestamp,
     api::{AboutTable, TableName, constraints::Constraints},
     catalog::Table,
-    expiry::Fate,
-    read::{ENTRIES_PER_TURN, View},
-    record::Record,
-    time::Now,
+    expiry::Rules,
 };
 
 requests! {
@@ -20,7 +15,14 @@ requests! {
         pub expiry_policy: Option<PolicyChange>,
         /// Only say what the change would do.
         pub dry_run: Option<bool>,
-        /// Go ahead even if stored items would expire at once.
+        /// Go ahead even if stored items would expire or be evicted at once.
+        pub confirm: Option<bool>,
+    }
+
+    /// Ends the hold that a restore puts on a table's expiry.
+    pub struct ResumeExpiry {
+        pub table_name: TableName,
+        pub dry_run: Option<bool>,
         pub confirm: Option<bool>,
     }
 }
@@ -36,41 +38,28 @@ replies! {
         /// Expired items that are not yet removed count too.
         pub stored_items: u64,
         pub removed_items: u64,
+        /// The same, by the rule that expired them. Format 1 did not count these.
+        pub removed_by_rule: BTreeMap<Rule, u64>,
+        /// Taken from capped lists to make room.
+        pub evicted_items: u64,
         /// How overdue the oldest removal is.
         pub lag_millis: u64,
         /// Updates that found their item expired but still stored, and so began from an empty one.
         pub late_updates: u64,
         /// Writes whose TTL attribute was ignored or looked like a mistake.
         pub suspect_writes: u64,
+        /// In real time, and for the whole database. Absent if that keeps no files of its own.
+        pub erased_through_millis: Option<Timestamp>,
+        /// Only while expiry is held after a restore.
+        pub held: Option<Hold>,
+        /// On the database's clock.
+        pub now_millis: Timestamp,
     }
-}
 
-/// Whether an item that can be read under `before` is expired, hidden or removed by the change.
-fn is_lost(before: &Fate, after: &Fate, now: Now) -> bool {
-    let stage = |fate: &Fate| {
-        u8::from(fate.is_expired(now.at)) + u8::from(fate.is_hidden(now.at) || now.at >= fate.removable_at)
-    };
-    !before.is_hidden(now.at) && (after.is_hidden(now.at) || stage(after) > stage(before))
-}
-
-/// Reads the whole table, unless the policy is nowhere stricter than the present one.
-async fn count_lost(view: &View, table: &Table, policy: &ExpiryPolicy) -> Result<u64> {
-    let proposed = table.expiry.changed(view.now, |rules| rules.policy = policy.clone());
-    if !proposed.rules.are_stricter_than(&table.expiry.rules) {
-        return Ok(0);
+    pub struct Hold {
+        pub backup_taken_at_millis: Timestamp,
+        pub items_overdue_when_restored: u64,
     }
-    let range = table.id.range();
-    let mut records = view.snapshot().scan(Space::Data, &range.start, &range.end, true);
-    let (mut seen, mut lost) = (0, 0);
-    while let Some((_, stored)) = records.try_next().await? {
-        let record = Record::decode(&stored)?;
-        lost += u64::from(is_lost(&table.expiry.fate(&record), &proposed.fate(&record), view.now));
-        seen += 1;
-        if seen % ENTRIES_PER_TURN == 0 {
-            tokio::task::yield_now().await;
-        }
-    }
-    Ok(lost)
 }
 
 impl Database {
@@ -81,37 +70,21 @@ impl Database {
         let table_name = request.table_name.checked()?;
         Constraints::default().required("expiryPolicy", &request.expiry_policy).finish()?;
         let change = request.expiry_policy.unwrap_or_default();
-        loop {
-            // The count is made on a snapshot, so that writes go on meanwhile.
-            let view = self.view();
-            let table = view.catalog().managed_table(table_name)?.clone();
-            let policy = table.expiry.policy().changed(&change)?;
-            let lost = count_lost(&view, &table, &policy).await?;
-            drop(view);
-            let output = UpdateExpiryPolicyOutput { expiry_policy: policy.clone(), items_expiring_now: lost };
-            if request.dry_run == Some(true) || policy == *table.expiry.policy() {
-                return Ok(output);
-            }
-            if lost > 0 && request.confirm != Some(true) {
-                let items = if lost == 1 { "item" } else { "items" };
-                refuse!(
-                    "This change would expire {lost} stored {items} at once, and that cannot be undone: send it \
-                     again with Confirm set to true"
-                );
-            }
-            let applied = self.write(async move |txn| {
-                let mut current = (**txn.catalog.table_by_id(table.id)?).clone();
-                let is_as_counted = current.expiry.rules.generation == table.expiry.rules.generation;
-                if is_as_counted {
-                    txn.change_rules(&mut current, |rules| rules.policy = policy.clone());
-                    txn.save_table(current);
-                }
-                Ok(is_as_counted)
-            });
-            if applied.await? {
-                return Ok(output);
-            }
-        }
+        let propose = |table: &Table| {
+            Ok(Rules { policy: table.changed_policy(&change)?, ..table.expiry.rules.clone() })
+        };
+        let (rules, lost) =
+            self.change_rules(table_name, (request.dry_run, request.confirm), propose).await?;
+        Ok(UpdateExpiryPolicyOutput { expiry_policy: rules.policy, items_expiring_now: lost })
+    }
+
+    /// Does nothing to a table whose expiry is not held.
+    pub async fn resume_expiry(&self, request: ResumeExpiry) -> Result<UpdateExpiryPolicyOutput> {
+        let table_name = request.table_name.checked()?;
+        let propose = |table: &Table| Ok(Rules { held: false, ..table.expiry.rules.clone() });
+        let (rules, lost) =
+            self.change_rules(table_name, (request.dry_run, request.confirm), propose).await?;
+        Ok(UpdateExpiryPolicyOutput { expiry_policy: rules.policy, items_expiring_now: lost })
     }
 
     pub async fn describe_expiry(&self, request: AboutTable) -> Result<ExpiryDescription> {
@@ -119,14 +92,25 @@ impl Database {
         let table = view.catalog().managed_table(request.table_name.checked()?)?;
         let tally = view.tally(table).await?;
         // Until a table is refiled, anything may have been due since its rules changed.
-        let waiting_since = table.expiry.unfiled_since().into_iter().fold(tally.next_due(), Ord::min);
+        let unfiled_since = table.expiry.unfiled_since().filter(|_| table.expiry.rules.remove_unasked());
+        let waiting_since = unfiled_since.into_iter().fold(tally.next_due(), Ord::min);
         Ok(ExpiryDescription {
             expiry_policy: table.expiry.policy().clone(),
             stored_items: tally.stored.items,
             removed_items: tally.removed,
+            removed_by_rule: [Rule::Attribute, Rule::MaxAge, Rule::Item]
+                .map(|rule| (rule, tally.removed_by[rule as usize]))
+                .into(),
+            evicted_items: tally.evicted,
             lag_millis: view.now.trusted.since(waiting_since).as_millis() as u64,
             late_updates: tally.late_updates,
             suspect_writes: tally.suspect_writes,
+            erased_through_millis: self.erased_through(),
+            held: table.restore.as_ref().filter(|_| table.expiry.rules.held).map(|restore| Hold {
+                backup_taken_at_millis: restore.taken_at,
+                items_overdue_when_restored: restore.items_overdue,
+            }),
+            now_millis: view.now.at,
         })
     }
 }

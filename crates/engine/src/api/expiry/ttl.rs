@@ -5,6 +5,7 @@ use ebbdb_model::refuse;
 use crate::{
     Database, Result,
     api::{AboutTable, TableName, constraints::Constraints},
+    catalog::Table,
     expiry::{TtlAttribute, reserved},
 };
 
@@ -34,6 +35,16 @@ replies! {
     pub struct TimeToLiveDescription {
         pub time_to_live_status: &'static str,
         pub attribute_name: Option<String>,
+    }
+}
+
+impl TimeToLiveDescription {
+    pub(in crate::api) fn of(table: &Table) -> Self {
+        let attribute_name = table.expiry.rules.attribute.as_ref().map(|attribute| attribute.name.clone());
+        Self {
+            time_to_live_status: if attribute_name.is_some() { "ENABLED" } else { "DISABLED" },
+            attribute_name,
+        }
     }
 }
 
@@ -68,14 +79,8 @@ impl Database {
             }
             let now = txn.now;
             txn.change_rules(&mut table, |rules| {
-                rules.attribute = enable.then(|| TtlAttribute {
-                    name: name.clone(),
-                    // A leap may be a mistake. It must neither be stored nor shorten the window.
-                    enabled_at: now.trusted,
-                    enabled_in: rules.generation,
-                    undo_until: now.at + undo_window,
-                    has_hidden: false,
-                });
+                rules.attribute =
+                    enable.then(|| TtlAttribute::new(&name, rules.generation, now, undo_window));
             });
             txn.save_table(table);
             Ok(())
@@ -85,11 +90,7 @@ impl Database {
 
     pub async fn describe_time_to_live(&self, request: AboutTable) -> Result<DescribeTimeToLiveOutput> {
         let catalog = self.catalog();
-        let attribute = &catalog.managed_table(request.table_name.checked()?)?.expiry.rules.attribute;
-        let time_to_live_description = TimeToLiveDescription {
-            time_to_live_status: if attribute.is_some() { "ENABLED" } else { "DISABLED" },
-            attribute_name: attribute.as_ref().map(|attribute| attribute.name.clone()),
-        };
-        Ok(DescribeTimeToLiveOutput { time_to_live_description })
+        let table = catalog.managed_table(request.table_name.checked()?)?;
+        Ok(DescribeTimeToLiveOutput { time_to_live_description: TimeToLiveDescription::of(table) })
     }
 }

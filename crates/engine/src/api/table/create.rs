@@ -93,7 +93,7 @@ impl CreateTable {
     }
 
     /// The table that this describes, with no ids given yet.
-    fn table(&self, policy: ExpiryPolicy) -> Result<Table> {
+    fn table(&self, mut policy: ExpiryPolicy) -> Result<Table> {
         self.check_constraints()?;
         refuse_encryption(&self.sse_specification)?;
         let definitions = &self.attribute_definitions;
@@ -108,6 +108,8 @@ impl CreateTable {
             refuse!(parameter: "Duplicate AttributeName in AttributeDefinitions: {name}");
         }
         let key = key_schema(&self.key_schema, definitions, 1)?;
+        // Without a sort key a partition has one item, so a default cap has nothing to do.
+        policy.max_items_per_partition.take_if(|_| key.sort.is_empty());
         let mut table = Table::new(Id::SYSTEM, self.table_name.as_str(), key, policy, Timestamp::EPOCH);
         let settings = &mut table.settings;
         (settings.pay_per_request, settings.class) = (pay_per_request, self.table_class.clone());
@@ -143,13 +145,14 @@ impl Database {
             request.stream_specification.as_ref().map(StreamSpecification::wanted).transpose()?.flatten();
         let region = self.shared.options.region.clone();
         let created = self.write(async move |txn| {
-            if txn.catalog.table(&draft.name).is_ok() {
+            if txn.catalog.has_table(&draft.name) {
                 return Err(Error::InUse(format!("Table already exists: {}", draft.name)));
             }
             let mut table =
                 Table { id: txn.new_id(), created_at: txn.now.at, indexes: Vec::new(), ..draft.clone() };
             draft.indexes.iter().for_each(|index| txn.add_index(index.clone(), &mut table));
             view_type.iter().for_each(|view_type| txn.open_stream(view_type.clone(), &mut table));
+            txn.renew_list(&mut table);
             let table = txn.save_table(table);
             Ok(TableOutput { table_description: describe(&table, &txn.tally(&table), &txn.catalog, &region) })
         });

@@ -65,6 +65,7 @@ replies! {
         pub latest_stream_label: Option<String>,
         pub billing_mode_summary: Option<BillingModeSummary>,
         pub table_class_summary: Option<TableClassSummary>,
+        pub restore_summary: Option<RestoreSummary>,
         pub deletion_protection_enabled: bool,
         #[serde(flatten)]
         pub throughput: ThroughputDescription,
@@ -106,6 +107,14 @@ replies! {
         pub last_update_to_pay_per_request_date_time: f64,
     }
 
+    pub struct RestoreSummary {
+        pub source_backup_arn: Option<String>,
+        pub source_table_arn: Option<String>,
+        /// When the backup was taken.
+        pub restore_date_time: f64,
+        pub restore_in_progress: bool,
+    }
+
     pub struct TableClassSummary {
         pub table_class: TableClass,
     }
@@ -145,7 +154,12 @@ fn describe_index(index: &Index, tally: &Tally, table_arn: &str) -> IndexDescrip
     }
 }
 
-pub(super) fn describe(table: &Table, tally: &Tally, catalog: &Catalog, region: &str) -> TableDescription {
+pub(in crate::api) fn describe(
+    table: &Table,
+    tally: &Tally,
+    catalog: &Catalog,
+    region: &str,
+) -> TableDescription {
     let arn = table_arn(region, &table.name);
     let indexes = |global: bool| {
         let matching = table.indexes.iter().filter(|index| index.global == global);
@@ -162,7 +176,7 @@ pub(super) fn describe(table: &Table, tally: &Tally, catalog: &Catalog, region: 
     TableDescription {
         table_name: table.name.clone(),
         table_id: format!("{:08x}-0000-4000-8000-{:012x}", table.id.0, table.created_at.millis()),
-        table_status: "ACTIVE",
+        table_status: if table.is_being_restored() { "CREATING" } else { "ACTIVE" },
         creation_date_time: Some(table.created_at.seconds()),
         attribute_definitions: Some(definitions.collect()),
         key_schema: Some(key_schema_elements(&table.key)),
@@ -183,6 +197,11 @@ pub(super) fn describe(table: &Table, tally: &Tally, catalog: &Catalog, region: 
             last_update_to_pay_per_request_date_time: table.created_at.seconds(),
         }),
         table_class_summary: settings.class.clone().map(|table_class| TableClassSummary { table_class }),
+        restore_summary: table.restore.as_ref().map(|restore| {
+            let (source_backup_arn, source_table_arn) = restore.source.clone().unzip();
+            let (restore_date_time, restore_in_progress) = (restore.taken_at.seconds(), restore.in_progress);
+            RestoreSummary { source_backup_arn, source_table_arn, restore_date_time, restore_in_progress }
+        }),
         deletion_protection_enabled: settings.deletion_protection,
         throughput: describe_throughput(&settings.throughput),
         table_arn: arn,
@@ -192,7 +211,7 @@ pub(super) fn describe(table: &Table, tally: &Tally, catalog: &Catalog, region: 
 impl Database {
     pub async fn describe_table(&self, request: AboutTable) -> Result<DescribeTableOutput> {
         let view = self.view();
-        let table = view.catalog().managed_table(request.table_name.checked()?)?;
+        let table = view.catalog().described_table(request.table_name.checked()?)?;
         Ok(DescribeTableOutput {
             table: describe(table, &view.tally(table).await?, view.catalog(), &self.shared.options.region),
         })

@@ -158,7 +158,24 @@ pub(in crate::api) fn key_schema_elements(schema: &KeySchema) -> Vec<KeySchemaEl
 }
 
 impl IndexDefinition {
-    pub(super) fn check(&self, constraints: &mut Constraints, prefix: impl Display, global: bool) {
+    pub(in crate::api) fn of(index: &Index) -> Self {
+        Self {
+            index_name: Some(index.name.clone()),
+            key_schema: Some(key_schema_elements(&index.key)),
+            projection: Some(index.projection.clone()),
+            provisioned_throughput: index.throughput.provisioned.clone(),
+            ..Self::default()
+        }
+    }
+
+    /// Whether it has the name, key and projection of `index`.
+    pub(in crate::api) fn describes(&self, index: &Index) -> bool {
+        let own = Self::of(index);
+        (&self.index_name, &self.key_schema, &self.projection)
+            == (&own.index_name, &own.key_schema, &own.projection)
+    }
+
+    pub(in crate::api) fn check(&self, constraints: &mut Constraints, prefix: impl Display, global: bool) {
         let name = format_args!("{prefix}indexName");
         constraints.required(name, &self.index_name).name(name, self.index_name.as_deref());
         check_key_schema(

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     Result,
     api::{BillingMode, StreamViewType, TableClass, constraints::Constraints},
+    catalog::Table,
 };
 
 const MAX_UNITS: i64 = 1_000_000_000_000;
@@ -52,6 +53,35 @@ pub(crate) struct Settings {
     pub tags: BTreeMap<String, String>,
 }
 
+impl Settings {
+    pub(in crate::api) fn billing_mode(&self) -> BillingMode {
+        if self.pay_per_request { BillingMode::PayPerRequest } else { BillingMode::Provisioned }
+    }
+}
+
+impl Table {
+    /// Takes over what a request gives, and keeps the rest.
+    pub(in crate::api) fn change_billing(
+        &mut self,
+        mode: &Option<BillingMode>,
+        provisioned: &Option<ProvisionedThroughput>,
+        on_demand: &Option<OnDemandThroughput>,
+        warm: &Option<WarmThroughput>,
+    ) -> Result<()> {
+        let settings = &mut self.settings;
+        if mode.is_some() || provisioned.is_some() {
+            settings.pay_per_request =
+                check_billing(mode.as_ref().unwrap_or(&settings.billing_mode()), provisioned)?;
+        }
+        settings.throughput.update(provisioned, on_demand, warm);
+        if settings.pay_per_request {
+            settings.throughput.provisioned = None;
+            self.indexes.iter_mut().for_each(|index| index.throughput.provisioned = None);
+        }
+        Ok(())
+    }
+}
+
 /// Of a table or a global index.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Throughput {
@@ -62,7 +92,7 @@ pub(crate) struct Throughput {
 
 impl Throughput {
     /// Takes over what a request gives, and keeps the rest.
-    pub(super) fn update(
+    pub(in crate::api) fn update(
         &mut self,
         provisioned: &Option<ProvisionedThroughput>,
         on_demand: &Option<OnDemandThroughput>,
@@ -82,7 +112,7 @@ impl Throughput {
     }
 }
 
-pub(super) fn check_provisioned(
+pub(in crate::api) fn check_provisioned(
     constraints: &mut Constraints,
     prefix: impl Display,
     given: &Option<ProvisionedThroughput>,
@@ -134,7 +164,7 @@ impl StreamSpecification {
     }
 }
 
-pub(super) fn refuse_encryption(given: &Option<SseSpecification>) -> Result<()> {
+pub(in crate::api) fn refuse_encryption(given: &Option<SseSpecification>) -> Result<()> {
     if given.as_ref().is_some_and(|sse| sse.enabled == Some(true) || sse.kms_master_key_id.is_some()) {
         refuse!(
             "ebbdb cannot encrypt a table with a KMS key: leave SSESpecification out, and keep the data directory \

@@ -7,7 +7,7 @@ use super::{
     StreamSpecification, TableOutput, WarmThroughput,
     describe::describe,
     indexes::check_definitions,
-    settings::{check_billing, check_provisioned, refuse_encryption},
+    settings::{check_provisioned, refuse_encryption},
 };
 use crate::{
     Database, Error, Result,
@@ -150,25 +150,15 @@ impl UpdateTable {
                  WriteCapacityUnits: {write}."
             );
         }
-        if self.billing_mode.is_some() || self.provisioned_throughput.is_some() {
-            let current =
-                if settings.pay_per_request { BillingMode::PayPerRequest } else { BillingMode::Provisioned };
-            settings.pay_per_request =
-                check_billing(self.billing_mode.as_ref().unwrap_or(&current), &self.provisioned_throughput)?;
-        }
-        settings.throughput.update(
-            &self.provisioned_throughput,
-            &self.on_demand_throughput,
-            &self.warm_throughput,
-        );
         settings.class = self.table_class.clone().or(settings.class.take());
         settings.deletion_protection =
             self.deletion_protection_enabled.unwrap_or(settings.deletion_protection);
-        if settings.pay_per_request {
-            settings.throughput.provisioned = None;
-            table.indexes.iter_mut().for_each(|index| index.throughput.provisioned = None);
-        }
-        Ok(())
+        table.change_billing(
+            &self.billing_mode,
+            &self.provisioned_throughput,
+            &self.on_demand_throughput,
+            &self.warm_throughput,
+        )
     }
 
     /// Changes the copy `table`, and returns the indexes to drop and the one to add.
