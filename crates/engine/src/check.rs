@@ -205,20 +205,17 @@ impl Checker<'_> {
         let shard: Option<Shard> = layout::load(&**self.view.snapshot(), stream.id).await?;
         let Shard { first, next, .. } = shard.ok_or_else(|| Error::Damaged("it has no shard".into()))?;
         let (mut changes, mut position) = (self.view.entries(Space::Log, &stream.id.range()), first);
+        let broken =
+            |position| Error::Damaged(format!("it has a gap or a stray record at position {position}"));
         while let Some((key, stored)) = changes.try_next().await? {
             Change::decode(&stored)?;
             if key[..] != layout::log_key(stream.id, position) {
-                break;
+                return Err(broken(position));
             }
             position += 1;
         }
         self.report.stream_records += position - first;
-        if position != next {
-            return Err(Error::Damaged(format!(
-                "it should end before record {next}, but runs unbroken to {position}"
-            )));
-        }
-        Ok(())
+        if position == next { Ok(()) } else { Err(broken(position)) }
     }
 
     async fn backup(&self, id: Id) -> Result<()> {

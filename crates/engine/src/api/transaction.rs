@@ -156,6 +156,12 @@ impl Receipt {
     }
 }
 
+/// A cancelled transaction has still named its keys.
+async fn cancel(txn: &mut Txn, writes: &[Write], reasons: Vec<Option<Error>>) -> Error {
+    let accessed = txn.access(&writes.iter().map(Write::target).collect::<Vec<_>>()).await;
+    accessed.err().unwrap_or(Error::Canceled(reasons))
+}
+
 /// Applies all of `writes` or none. Returns `None` if the receipt shows that this was done before.
 async fn apply_all(
     txn: &mut Txn,
@@ -178,16 +184,17 @@ async fn apply_all(
         }
     }
     if plans.iter().any(Result::is_err) {
-        txn.access(&writes.iter().map(Write::target).collect::<Vec<_>>()).await?;
-        return Err(Error::Canceled(plans.into_iter().map(Result::err).collect()));
+        return Err(cancel(txn, writes, plans.into_iter().map(Result::err).collect()).await);
     }
     let plans: Vec<_> = plans.into_iter().flatten().collect();
     check_size(plans.iter().map(Plan::written_bytes).sum())?;
-    let room = txn.find_room(&plans, Together::Transaction).await?.map_err(|NoRoom(full, refusal)| {
-        Error::Canceled(
-            (0..plans.len()).map(|position| (position == full).then(|| refusal.clone())).collect(),
-        )
-    })?;
+    let room = match txn.find_room(&plans, Together::Transaction).await? {
+        Ok(room) => room,
+        Err(NoRoom(full, refusal)) => {
+            let reasons = (0..plans.len()).map(|position| (position == full).then(|| refusal.clone()));
+            return Err(cancel(txn, writes, reasons.collect()).await);
+        }
+    };
     txn.apply_all(receipt_plan.into_iter().collect(), Room::default());
     Ok(Some(txn.apply_all(plans, room)))
 }

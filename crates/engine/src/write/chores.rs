@@ -159,7 +159,8 @@ impl Txn {
         if let Some(from) = &tally.refile_from {
             self.refile(&self.catalog.table_by_id(table_id)?.clone(), from, limit).await?;
         }
-        if let Some(from) = &tally.cap_from {
+        // Under `SHOW`, what the refiling is about to remove would still take up room.
+        if let Some(from) = tally.cap_from.as_ref().filter(|_| tally.refile_from.is_none()) {
             let table = self.catalog.table_by_id(table_id)?.clone();
             self.tallies.edit(table_id).cap_from = self.enforce_cap(&table, from, limit).await?;
         }

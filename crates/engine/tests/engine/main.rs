@@ -1,11 +1,17 @@
 //! The engine's promises, tested through its public API. [`harness`] describes the scripts.
 
 mod attribute;
+mod backups;
+mod check;
 mod commits;
+mod erasure;
 mod exact;
+mod forecast;
 mod format;
 mod harness;
+mod health;
 mod indexes;
+mod lists;
 mod model;
 mod own_ttl;
 mod policy;

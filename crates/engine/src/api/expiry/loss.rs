@@ -47,7 +47,9 @@ impl<'a> Loss<'a> {
     /// False if that is ruled out whatever the table holds.
     pub fn is_possible(&self) -> bool {
         let (before, after) = (&self.before.rules, &self.after.rules);
-        after.are_stricter_than(before) && !after.held || after.evicts_above() < before.evicts_above()
+        // Any change brings a list down to its cap, which lifting pins may have left it above.
+        let evicts = after.generation != before.generation && after.evicts_above() < u64::MAX;
+        evicts || (after.are_stricter_than(before) && !after.held)
     }
 
     pub fn is_new_partition(&self, key: &[u8]) -> bool {
@@ -62,9 +64,8 @@ impl<'a> Loss<'a> {
             self.partitions += 1;
         }
         let after = self.after.fate(record);
-        if self.is_lost(&self.before.fate(record), &after) {
-            self.lost += 1;
-        } else if !after.is_hidden(self.now.trusted) {
+        self.lost += u64::from(self.is_lost(&self.before.fate(record), &after));
+        if !after.is_hidden(self.now.trusted) && !self.after.removes_unasked(&after, self.now) {
             self.live += 1;
             self.unpinned += u64::from(!record.is_pinned());
         }
@@ -113,23 +114,25 @@ impl Database {
             let view = self.view();
             let table = view.catalog().managed_table(table_name)?.clone();
             let (current, wanted) = (&table.expiry.rules, propose(&table)?);
+            if (&wanted.policy, wanted.held) == (&current.policy, current.held) {
+                return Ok((wanted, 0));
+            }
+            let evicts = wanted.evicts_above() < u64::MAX;
             let (policy, held) = (wanted.policy.clone(), wanted.held);
             let edit = move |rules: &mut Rules| (rules.policy, rules.held) = (policy.clone(), held);
             let lost = count_lost(&view, &table, &table.expiry.changed(view.now, &edit)).await?;
             drop(view);
-            if dry_run == Some(true) || (&wanted.policy, wanted.held) == (&current.policy, current.held) {
+            if dry_run == Some(true) {
                 return Ok((wanted, lost));
             }
             if lost > 0 && confirm != Some(true) {
                 let items = if lost == 1 { "item" } else { "items" };
-                let verb =
-                    if wanted.evicts_above() < current.evicts_above() { "expire or evict" } else { "expire" };
+                let verb = if evicts { "expire or evict" } else { "expire" };
                 refuse!(
                     "This change would {verb} {lost} stored {items} at once, and that cannot be undone: send it \
                      again with Confirm set to true"
                 );
             }
-            let evicts = wanted.evicts_above() < current.evicts_above();
             let applied = self.write(async move |txn| {
                 let mut current = (**txn.catalog.table_by_id(table.id)?).clone();
                 let is_as_counted = current.expiry.rules.generation == table.expiry.rules.generation;

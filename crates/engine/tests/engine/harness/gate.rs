@@ -34,6 +34,7 @@ struct State {
     commits: Commits,
     has_waiting_commit: bool,
     is_woken: bool,
+    last_words: Option<&'static str>,
     /// A copy of the store's contents.
     committed: BTreeMap<(Space, Bytes), Bytes>,
 }
@@ -45,6 +46,10 @@ impl Gate {
 
     pub fn set(&self, commits: Commits) {
         self.change(|state| state.commits = commits);
+    }
+
+    pub fn fail_once_metadata_says(&self, text: Option<&'static str>) {
+        self.change(|state| state.last_words = text);
     }
 
     /// Returns once a commit stands at the gate.
@@ -101,6 +106,10 @@ impl Gate {
     }
 
     fn admits(&self) -> bool {
+        let last_words = self.when(|_| true).last_words;
+        if last_words.is_some_and(|text| self.metadata_says(text)) {
+            return false;
+        }
         self.change(|state| state.has_waiting_commit = state.commits == Commits::Wait);
         let mut state = self.when(|state| !state.has_waiting_commit || state.commits != Commits::Wait);
         state.has_waiting_commit = false;

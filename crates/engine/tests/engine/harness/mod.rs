@@ -2,6 +2,7 @@
 //!
 //! A line is a command, then `=>` and its answer, in which `...` matches anything. A line without an
 //! answer must succeed. Background work is finished after every line, unless the script says `busy`.
+//! At the end the database must pass its own check.
 //!
 //! ```text
 //! put a rank=1 if absent         also update (-name removes) and delete; add ALL_OLD to see it
@@ -11,6 +12,7 @@
 //! get a show=rank                also batch-get, transact-get, explain and notes
 //! query p on=by_rank limit=2     also scan; show=all shows attributes, and `if` filters
 //! policy MaxAgeSeconds=5 confirm also enable-ttl, disable-ttl, add-index, drop-index, drop-table
+//! resume confirm                 ends the hold after a restore
 //! describe StoredItems           fields of DescribeExpiry
 //! stream                         the records since it was last asked; Expire is a service REMOVE
 //! keys                           how many keys the store holds
@@ -35,7 +37,9 @@ mod writes;
 
 use std::{mem::replace, sync::Arc, thread};
 
-use ebbdb_engine::{Database, FORMAT_VERSION, Options, Result, TestClock, Timestamp};
+use ebbdb_engine::{
+    Database, Error, FORMAT_VERSION, Options, Result, TestClock, Timestamp, api::NoParameters,
+};
 use ebbdb_store::{DiskStore, MemoryStore, Space};
 use futures::{FutureExt, channel::oneshot, future::LocalBoxFuture};
 pub use gate::{Commits, Gate};
@@ -135,6 +139,18 @@ impl Rig {
                 self.gate.drive(db.settle()).unwrap();
             }
         }
+        if let Some(db) = &self.db {
+            let problems = self.gate.drive(db.check(NoParameters {})).unwrap().problems;
+            assert!(problems.is_empty(), "{problems:?}");
+        }
+    }
+
+    /// Runs `request` until the stored metadata holds `text`, and crashes there.
+    pub fn crash_once_metadata_says(&mut self, text: &'static str, request: impl AsyncFnOnce(&Database)) {
+        self.gate.fail_once_metadata_says(Some(text));
+        self.gate.drive(request(self.db()));
+        self.gate.fail_once_metadata_says(None);
+        self.reopen(Commits::Fail).unwrap();
     }
 
     pub fn ask(&mut self, line: &str) -> String {
@@ -193,7 +209,11 @@ impl Rig {
         self.close(last_commits);
         self.open()?;
         // Opening may have let one commit too many through. Any write's answer comes after that one.
-        self.obey("delete never-written").map(drop)
+        match self.obey("delete never-written") {
+            Err(Error::NotFound(_)) => self.obey("settle"),
+            answer => answer,
+        }
+        .map(drop)
     }
 
     fn open(&mut self) -> Result<()> {

@@ -67,11 +67,15 @@ pub async fn manage(db: &Database, command: &Command<'_>) -> Result<String> {
                 json!({"Enabled": command.verb == "enable-ttl", "AttributeName": name});
             send(db, Database::update_time_to_live, request).await.map(ok)
         }
-        ("policy", _) => {
-            request["ExpiryPolicy"] = policy_change(&command.pairs);
+        ("policy" | "resume", _) => {
             request["Confirm"] = command.has("confirm").into();
             request["DryRun"] = command.has("dry-run").into();
-            let output = send(db, Database::update_expiry_policy, request).await?;
+            let output = if command.verb == "resume" {
+                send(db, Database::resume_expiry, request).await?
+            } else {
+                request["ExpiryPolicy"] = policy_change(&command.pairs);
+                send(db, Database::update_expiry_policy, request).await?
+            };
             Ok(format!("{} expiring", output.items_expiring_now))
         }
         ("describe", fields) => {

@@ -11,6 +11,7 @@ const RESERVED: &str = "show=ebb:ttl_ms,ebb:expires_at_ms,ebb:modified_at_ms";
 pub struct Author<'a> {
     pub rng: &'a mut Rng,
     pub table: &'a Table,
+    pub has_lists: bool,
 }
 
 impl Author<'_> {
@@ -114,13 +115,17 @@ impl Author<'_> {
     }
 
     fn policy(&mut self) -> String {
-        let fields: [(&str, &[&str]); 5] = [
+        let mut fields: Vec<(&str, &[&str])> = vec![
             ("MaxAgeSeconds", &["null", "null", "2", "6", "30"]),
             ("MaxAgeIsHardLimit", &["null", "true", "false"]),
             ("ExpiredReads", &["null", "HIDE", "ERROR", "SHOW", "SHOW"]),
             ("Removal", &["null", "ACTIVE", "ON_ACCESS"]),
             ("RemovalDelaySeconds", &["null", "0", "2", "15"]),
         ];
+        if self.has_lists {
+            fields.push(("MaxItemsPerPartition", &["null", "1", "2", "3", "3", "4"]));
+            fields.push(("WhenFull", &["null", "EVICT_LOWEST", "EVICT_HIGHEST", "REJECT"]));
+        }
         let count = self.rng.usize(1..=2);
         let fields = self.rng.choose_multiple(fields, count).into_iter();
         let change: Vec<_> = fields.map(|(name, values)| format!("{name}={}", self.pick(values))).collect();

@@ -46,6 +46,19 @@ impl Rules {
         self.policy.get(field).is_some_and(|set| set == value)
     }
 
+    pub fn policy_differs(&self, other: &Self) -> bool {
+        let defaults = ["false", "HIDE", "ACTIVE", "0", "EVICT_LOWEST"];
+        let unusual = |rules: &Self| {
+            rules
+                .policy
+                .clone()
+                .into_iter()
+                .filter(|(_, value)| !defaults.contains(&&**value))
+                .collect::<Vec<_>>()
+        };
+        unusual(self) != unusual(other)
+    }
+
     fn millis(&self, field: &str) -> Option<i64> {
         self.policy.get(field).map(|seconds| seconds.parse::<i64>().unwrap() * 1000)
     }

@@ -8,6 +8,7 @@
 
 mod commands;
 mod expiry;
+mod lists;
 mod table;
 
 use std::{collections::BTreeSet, ops::Range, thread, time::Duration};
@@ -33,6 +34,8 @@ struct Run {
     table: Table,
     /// The verb that moves the clock.
     passing: &'static str,
+    /// When a lower cap evicts is open too, so with lists the engine settles after every command.
+    has_lists: bool,
     script: Vec<String>,
 }
 
@@ -43,11 +46,19 @@ impl Run {
         let ttl_undo_window = Duration::from_millis(undo_window_millis as u64);
         let passing = if options.test_clock.is_some() { "clock" } else { "wait" };
         let table = Table { undo_window_millis, ..Table::default() };
-        Self { seed, rng, rig: rig(Options { ttl_undo_window, ..options }), table, passing, script: vec![] }
+        Self {
+            seed,
+            rng,
+            rig: rig(Options { ttl_undo_window, ..options }),
+            table,
+            passing,
+            has_lists: false,
+            script: vec![],
+        }
     }
 
     fn author(&mut self) -> Author<'_> {
-        Author { rng: &mut self.rng, table: &self.table }
+        Author { rng: &mut self.rng, table: &self.table, has_lists: self.has_lists }
     }
 
     fn compare(&mut self, line: &str) {
@@ -59,6 +70,9 @@ impl Run {
         let counted = (verb == "policy").then(|| self.table.clone().answer(line));
         let answer = self.rig.ask(line);
         self.script.push(format!("{line} => {answer:.200}"));
+        if self.has_lists {
+            self.rig.ask("settle");
+        }
 
         let mut events = self.rig.events().unwrap();
         let mut written = BTreeSet::new();
@@ -68,6 +82,7 @@ impl Run {
                 self.table.expire(&event.key);
             }
         }
+        let rules_before = self.table.rules.clone();
         let expected = match counted {
             Some(counted) if counted.starts_with("error") => counted,
             Some(counted) => {
@@ -76,6 +91,12 @@ impl Run {
             }
             None => self.table.answer(line),
         };
+        if self.has_lists {
+            self.table.remove_due();
+            if verb.ends_with("-ttl") || self.table.rules.policy_differs(&rules_before) {
+                self.table.catch_up();
+            }
+        }
         let is_unready = answer.contains("backfilling") && self.rig.gate.is_backfilling();
         assert!(is_unready || matches(&answer, &expected), "{line}\n engine: {answer}\n  model: {expected}");
         assert!(expected != "..." || !answer.starts_with("error"), "{line} failed: {answer}");
@@ -100,10 +121,9 @@ impl Run {
         self.compare("settle");
         let left: Vec<_> = self.table.things.keys().filter(|key| self.table.is_due(key)).collect();
         assert!(left.is_empty(), "{left:?} are due and were not removed");
-        self.rig.run(&format!(
-            "busy \n describe LagMillis => 0 \n keys => {} of data...",
-            self.table.data_keys()
-        ));
+        // The counts of lists are keys too, and the engine's own check covers them.
+        let keys = if self.has_lists { String::new() } else { format!("{} of data", self.table.data_keys()) };
+        self.rig.run(&format!("busy \n describe LagMillis => 0 \n keys => {keys}..."));
     }
 
     fn compare_indexes(&mut self) {
@@ -158,6 +178,16 @@ fn run_settled(mut run: Run, steps: usize) {
 #[test]
 fn engine_agrees_with_the_model_under_the_test_clock() {
     seeds(0..12).for_each(|seed| run_settled(Run::new(seed, Rig::new, test_clock()), 300));
+}
+
+#[test]
+fn engine_agrees_with_the_model_on_capped_lists() {
+    for seed in seeds(300..312) {
+        let mut run = Run::new(seed, Rig::new, if seed % 2 == 0 { test_clock() } else { Options::default() });
+        run.has_lists = true;
+        run.compare("policy MaxItemsPerPartition=3");
+        run_settled(run, 300);
+    }
 }
 
 #[test]

@@ -30,7 +30,7 @@ impl Table {
         let (command, (verb, rest)) = (Command::parse(line), first_word(line));
         let answer = match verb {
             "put" | "update" | "delete" => self.write_one(&command),
-            "batch" => self.write_all(&Command::members(rest)),
+            "batch" => self.write_all(&Command::members(rest), true),
             "transact" => self.transact(&Command::members(rest)),
             "partiql" => self.partiql(Command::parse(rest)),
             "get" => match self.get(&command) {
@@ -85,7 +85,7 @@ impl Table {
         }
     }
 
-    fn visible(&self, key: &str) -> Option<&Thing> {
+    pub fn visible(&self, key: &str) -> Option<&Thing> {
         self.things.get(key).filter(|thing| !self.rules.is_hidden(thing))
     }
 
@@ -120,18 +120,17 @@ impl Table {
     fn write_one(&mut self, write: &Command) -> Answer {
         self.check(write).inspect_err(|_| self.access(write.key()))?;
         let old = shown(self.visible(write.key()).map(|thing| &thing.attributes));
-        self.apply(write);
+        self.apply_with_room(std::slice::from_ref(write), false).inspect_err(|_| self.access(write.key()))?;
         Ok(if write.has("ALL_OLD") { old } else { "ok".into() })
     }
 
-    fn write_all(&mut self, writes: &[Command]) -> Answer {
+    fn write_all(&mut self, writes: &[Command], is_batch: bool) -> Answer {
         writes.iter().try_for_each(|write| self.check(write))?;
-        writes.iter().for_each(|write| self.apply(write));
-        Ok("ok".into())
+        self.apply_with_room(writes, is_batch).map(|()| "ok".into())
     }
 
     fn transact(&mut self, writes: &[Command]) -> Answer {
-        self.write_all(writes).map_err(|_| {
+        self.write_all(writes, false).map_err(|_| {
             writes.iter().for_each(|write| self.access(write.key()));
             "Transaction cancelled"
         })
@@ -146,7 +145,7 @@ impl Table {
         }
     }
 
-    fn apply(&mut self, write: &Command) {
+    pub fn apply(&mut self, write: &Command) {
         let key = write.key();
         if write.verb == "check" {
             return self.access(key);
@@ -270,7 +269,8 @@ impl Table {
             !old.is_hidden(before)
                 && [Rules::is_expired, Rules::is_hidden, Rules::is_removable].map(becomes) != [false; 3]
         };
-        self.things.values().zip(changed.things.values()).filter(is_lost).count()
+        let evicted = if new.policy_differs(old) { changed.clone().catch_up() } else { 0 };
+        self.things.values().zip(changed.things.values()).filter(is_lost).count() + evicted
     }
 
     fn change_policy(&mut self, command: &Command) -> Answer {
@@ -281,7 +281,7 @@ impl Table {
         let lost = self.lost_by(&changed);
         if !command.has("dry-run") {
             if lost > 0 && !command.has("confirm") {
-                return Ok(format!("error: This change would expire {lost} stored ..."));
+                return Ok(format!("error: This change would expire... {lost} stored ..."));
             }
             *self = changed;
         }
