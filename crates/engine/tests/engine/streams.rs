@@ -71,8 +71,8 @@ fn stream_outlives_its_table_by_a_day_and_then_leaves_nothing() {
          stream => Insert a
          wait 1ms",
     );
-    let only_the_root = [2, 0, 0, 0];
-    assert_eq!(Space::ALL.map(|space| rig.gate.keys_in(space)), only_the_root);
+    let only_the_root_and_erasure = [2, 0, 0, 0];
+    assert_eq!(Space::ALL.map(|space| rig.gate.keys_in(space)), only_the_root_and_erasure);
 }
 
 #[test]
