@@ -1,5 +1,8 @@
 //! The `ebbdb` command.
 
+mod client;
+mod key;
+mod network;
 mod serve;
 
 use std::process::ExitCode;
@@ -15,6 +18,8 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 enum Command {
     /// Run the server
     Serve(serve::Arguments),
+    /// Create, list and revoke access keys
+    Key(key::Arguments),
 }
 
 fn main() -> ExitCode {
@@ -22,6 +27,7 @@ fn main() -> ExitCode {
     tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).init();
     let outcome = match command {
         Command::Serve(arguments) => serve::run(&arguments),
+        Command::Key(arguments) => key::run(&arguments),
     };
     outcome
         .inspect_err(|error| eprintln!("ebbdb: {error:#}"))

@@ -2,7 +2,6 @@
 
 use std::{
     io::{self, Write},
-    net::{SocketAddr, ToSocketAddrs},
     path::PathBuf,
     time::Duration,
 };
@@ -10,19 +9,18 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use clap::builder::BoolishValueParser;
 use ebbdb_engine::{Database, ExpiryPolicy, Options, TestClock, Timestamp};
-use tokio::net::{TcpListener, TcpSocket};
+
+use crate::network::{Network, listen};
 
 /// Closing waits for any compaction under way. That can take long, and is safe to abandon.
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(3);
 /// What a busy server takes besides its caches and write buffers.
 const FIXED_MEMORY_BYTES: u64 = 32 << 20;
+/// Requests and replies may hold one part in this many of `--memory`.
+const SHARE_IN_FLIGHT: u64 = 4;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The loopback address to listen on; port 0 picks a free one
-    #[arg(long, env = "EBBDB_LISTEN", value_name = "HOST:PORT", default_value = "127.0.0.1:8000")]
-    listen: String,
-
     /// The directory to keep data in [default: ./ebbdb-data]
     #[arg(long, env = "EBBDB_DATA", value_name = "DIR")]
     data: Option<PathBuf>,
@@ -50,13 +48,16 @@ pub struct Arguments {
     #[arg(long, env = "EBBDB_TTL_UNDO_WINDOW", value_name = "DURATION", default_value = "1h", value_parser = humantime::parse_duration)]
     ttl_undo_window: Duration,
 
-    /// The memory to plan for, which sizes the cache and the write buffers
+    /// The memory to plan for, which sizes the cache, the write buffers and the bytes in flight
     #[arg(long, env = "EBBDB_MEMORY", value_name = "SIZE", default_value = "512MiB", value_parser = parse_memory)]
     memory: u64,
 
     /// The region named in ARNs and stream records; requests may be signed for any
     #[arg(long, env = "EBBDB_REGION", default_value = "us-east-1", value_parser = parse_region)]
     region: String,
+
+    #[command(flatten)]
+    network: Network,
 }
 
 fn parse_test_clock(text: &str) -> Result<TestClock> {
@@ -86,19 +87,6 @@ fn parse_region(text: &str) -> Result<String> {
 }
 
 impl Arguments {
-    fn address(&self) -> Result<SocketAddr> {
-        let addresses =
-            self.listen.to_socket_addrs().with_context(|| format!("cannot listen on {}", self.listen))?;
-        let address = addresses
-            .min_by_key(SocketAddr::is_ipv6)
-            .with_context(|| format!("{} has no address", self.listen))?;
-        ensure!(
-            address.ip().is_loopback(),
-            "cannot listen on {address}: ebbdb checks no credentials, so it serves only loopback addresses"
-        );
-        Ok(address)
-    }
-
     /// The database, and a few words on where it keeps its data.
     fn open(&self) -> Result<(Database, String)> {
         ensure!(
@@ -124,37 +112,41 @@ impl Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
-    let address = arguments.address()?;
+    let (network, address) = (&arguments.network, arguments.network.address()?);
+    let settings = network.settings(arguments.memory / SHARE_IN_FLIGHT)?;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let database = runtime.block_on(async {
-        let listener = listen(address).with_context(|| format!("cannot listen on {address}"))?;
-        let (database, place) = arguments.open()?;
+        // A port in use should leave no data behind, but only the data knows whether there are keys.
+        let (listener, (database, place)) = if address.ip().is_loopback() {
+            (listen(address)?, arguments.open()?)
+        } else {
+            let opened = arguments.open()?;
+            network.check_exposure(address, opened.0.requires_keys())?;
+            (listen(address)?, opened)
+        };
         let stop = stop_signal()?;
-        let endpoint = format!("http://{}", listener.local_addr()?);
+        let scheme = if settings.tls.is_some() { "https" } else { "http" };
+        let endpoint = format!("{scheme}://{}", listener.local_addr()?);
         let clock = if arguments.test_clock.is_some() { ", on a test clock" } else { "" };
+        let invitation = if database.requires_keys() {
+            "With an access key, try:"
+        } else {
+            "Try: AWS_ACCESS_KEY_ID=any AWS_SECRET_ACCESS_KEY=any"
+        };
         let greeting = format!(
             "ebbdb is listening on {endpoint} with its data {place}{clock}\n\
-             Try: AWS_ACCESS_KEY_ID=any AWS_SECRET_ACCESS_KEY=any \
-             aws dynamodb list-tables --region {} --endpoint-url {endpoint}\n",
+             {invitation} aws dynamodb list-tables --region {} --endpoint-url {endpoint}\n",
             arguments.region
         );
         // A closed standard output is no reason not to serve.
         let _ = io::stdout().write_all(greeting.as_bytes());
-        ebbdb_server::serve(listener, database.clone(), stop).await?;
+        ebbdb_server::serve(listener, database.clone(), settings, stop).await?;
         anyhow::Ok(database)
     })?;
     let closing = runtime.spawn_blocking(|| drop(database));
     let _ = runtime.block_on(async { tokio::time::timeout(CLOSE_TIMEOUT, closing).await });
     runtime.shutdown_background();
     Ok(())
-}
-
-fn listen(address: SocketAddr) -> io::Result<TcpListener> {
-    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
-    // On Unix this lets a restart take the port at once. On Windows it would let two servers share it.
-    socket.set_reuseaddr(cfg!(unix))?;
-    socket.bind(address)?;
-    socket.listen(4096)
 }
 
 /// Listens from now on, rather than from when the future is first polled.

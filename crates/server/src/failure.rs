@@ -5,8 +5,8 @@ use ebbdb_model::json::DecodeError;
 use hyper::StatusCode;
 
 use crate::{
-    http::MAX_BODY_BYTES,
     json::{Object, ToJson},
+    limits::MAX_BODY_BYTES,
 };
 
 #[derive(Debug, thiserror::Error)]
@@ -19,10 +19,20 @@ pub(crate) enum Failure {
     UnknownOperation(String),
     #[error("The request is larger than the limit of {MAX_BODY_BYTES} bytes")]
     TooLarge,
+    #[error("The server is overloaded, as {0}: try again shortly")]
+    Throttled(&'static str),
     #[error(
-        "This server has no keys, so it answers only requests whose Host and Origin are localhost or a loopback address"
+        "This server has no keys, so it answers only requests whose {0} is localhost or a loopback address"
     )]
-    NotLocal,
+    NotLocal(&'static str),
+    #[error("Request is missing Authentication Token")]
+    Unsigned,
+    #[error("{0}")]
+    IncompleteSignature(String),
+    #[error("The security token included in the request is invalid.")]
+    UnknownKey,
+    #[error("{0}")]
+    InvalidSignature(String),
     #[error("Operations are sent by POST with an X-Amz-Target header; the only page is /healthz")]
     NoSuchPage,
 }
@@ -41,7 +51,7 @@ impl Failure {
         match self {
             Self::Engine(error) if error.is_internal() => StatusCode::INTERNAL_SERVER_ERROR,
             Self::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
-            Self::NotLocal => StatusCode::FORBIDDEN,
+            Self::NotLocal(_) => StatusCode::FORBIDDEN,
             Self::NoSuchPage => StatusCode::NOT_FOUND,
             _ => StatusCode::BAD_REQUEST,
         }
@@ -51,7 +61,12 @@ impl Failure {
         let (namespace, name) = match self {
             Self::Malformed(_) => (SERVICE, "SerializationException"),
             Self::UnknownOperation(_) | Self::NoSuchPage => (SERVICE, "UnknownOperationException"),
-            Self::NotLocal => (SERVICE, "AccessDeniedException"),
+            Self::Throttled(_) => THROTTLING,
+            Self::NotLocal(_) => (SERVICE, "AccessDeniedException"),
+            Self::Unsigned => (SERVICE, "MissingAuthenticationTokenException"),
+            Self::IncompleteSignature(_) => (SERVICE, "IncompleteSignatureException"),
+            Self::UnknownKey => (SERVICE, "UnrecognizedClientException"),
+            Self::InvalidSignature(_) => (SERVICE, "InvalidSignatureException"),
             Self::TooLarge => (VALIDATE, "ValidationException"),
             Self::Engine(error) => match error {
                 Error::Invalid(_) | Error::KeyMismatch(_) => (VALIDATE, "ValidationException"),
@@ -67,10 +82,13 @@ impl Failure {
                 Error::ItemNotFound => (DYNAMODB, "ItemNotFoundException"),
                 Error::IteratorExpired => (DYNAMODB, "ExpiredIteratorException"),
                 Error::Trimmed => (DYNAMODB, "TrimmedDataAccessException"),
+                Error::Overloaded => THROTTLING,
                 Error::ClockInDoubt
                 | Error::WrongClock(_)
                 | Error::Damaged(_)
                 | Error::Store(_)
+                | Error::Stalled(_)
+                | Error::ErasureOverdue(_)
                 | Error::Closed => (DYNAMODB, "InternalServerError"),
             },
         };
@@ -81,6 +99,7 @@ impl Failure {
 const SERVICE: &str = "com.amazon.coral.service";
 const VALIDATE: &str = "com.amazon.coral.validate";
 const DYNAMODB: &str = "com.amazonaws.dynamodb.v20120810";
+const THROTTLING: (&str, &str) = ("com.amazon.coral.availability", "ThrottlingException");
 
 impl ToJson for Failure {
     fn write(&self, out: &mut Vec<u8>) {

@@ -1,98 +1,183 @@
 //! One HTTP request in, one response out.
 
-use std::{
-    convert::Infallible,
-    sync::atomic::{AtomicU64, Ordering::Relaxed},
-    time::Duration,
+use std::sync::{
+    Arc,
+    atomic::{AtomicU64, Ordering::Relaxed},
 };
 
-use ebbdb_engine::Database;
-use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
+use bytes::Bytes;
+use ebbdb_engine::{AccessKey, Database};
 use hyper::{
     Method, Request, Response, StatusCode,
-    body::{Body, Bytes, Incoming},
+    body::Incoming,
     header::{CONTENT_TYPE, HOST, HeaderName, HeaderValue},
+    http::request::Parts,
 };
 
-use crate::{failure::Failure, json::to_json, local::is_local, operations};
-
-pub(crate) const MAX_BODY_BYTES: usize = 16 << 20;
-/// How long the rest of a refused body is read, so that its sender gets to see the refusal.
-const LINGER: Duration = Duration::from_secs(5);
+use crate::{
+    Settings,
+    body::{self, ReplyBody},
+    failure::Failure,
+    json::to_json,
+    limits::{Activity, Budget, Charge, Phase, Shortages},
+    local::refuse_web_pages,
+    operations::{self, Answer, Call},
+    signature::{Claim, LastSigningKey},
+};
 
 const TARGET: HeaderName = HeaderName::from_static("x-amz-target");
 const REQUEST_ID: HeaderName = HeaderName::from_static("x-amzn-requestid");
 const CRC32: HeaderName = HeaderName::from_static("x-amz-crc32");
 
-type Reply = Response<Full<Bytes>>;
+const JSON: HeaderValue = HeaderValue::from_static("application/x-amz-json-1.0");
+const TEXT: HeaderValue = HeaderValue::from_static("text/plain; charset=utf-8");
+const BINARY: HeaderValue = HeaderValue::from_static("application/octet-stream");
 
+type Reply = Response<ReplyBody>;
+
+/// What all connections share.
 pub(crate) struct Service {
     database: Database,
+    pub settings: Settings,
+    pub budget: Arc<Budget>,
+    pub connection_shortages: Shortages,
     /// Starts at random, so that ids differ from those of other runs.
     next_request_id: AtomicU64,
 }
 
+/// What one connection keeps between its requests.
+#[derive(Default)]
+pub(crate) struct Peer {
+    pub activity: Arc<Activity>,
+    pub signing_key: LastSigningKey,
+    /// It came when the server had all the connections that it takes.
+    pub is_surplus: bool,
+}
+
+/// A request that has been read whole and let in.
+struct Admitted {
+    body: Bytes,
+    /// `None` on a server without keys.
+    key: Option<Arc<AccessKey>>,
+    _charge: Charge,
+}
+
 impl Service {
-    pub fn new(database: Database) -> Self {
-        Self { database, next_request_id: fastrand::u64(..).into() }
+    pub fn new(database: Database, settings: Settings) -> Self {
+        Self {
+            database,
+            budget: Budget::new(settings.limits.bytes_in_flight),
+            connection_shortages: Shortages::of("connections"),
+            settings,
+            next_request_id: fastrand::u64(..).into(),
+        }
     }
 
-    pub async fn answer(&self, request: Request<Incoming>) -> Result<Reply, Infallible> {
-        Ok(match (request.method(), request.uri().path()) {
-            _ if !is_local(request.headers()) => self.refuse(&Failure::NotLocal),
-            (&Method::POST, _) => match self.call(request).await {
-                Ok(json) => self.reply(StatusCode::OK, json),
-                Err(failure) => self.refuse(&failure),
-            },
-            (&Method::GET | &Method::HEAD, "/" | "/healthz") => self.health(),
-            _ => self.refuse(&Failure::NoSuchPage),
+    pub async fn answer(&self, request: Request<Incoming>, peer: &Peer) -> Reply {
+        let (head, mut body) = request.into_parts();
+        let reply = match (&head.method, head.uri.path()) {
+            (&Method::POST, _) => self.call(&head, &mut body, peer).await,
+            (&Method::GET | &Method::HEAD, "/" | "/healthz") => self.health(&head),
+            _ => Err(Failure::NoSuchPage),
+        };
+        body::discard(body);
+        let reply = reply.unwrap_or_else(|failure| self.refuse(&failure));
+        if let ReplyBody::Whole(_) = reply.body() {
+            peer.activity.enter(Phase::Idle);
+        }
+        reply
+    }
+
+    /// The one way in for whatever is not open to all.
+    async fn admit(&self, head: &Parts, body: &mut Incoming, peer: &Peer) -> Result<Admitted, Failure> {
+        if peer.is_surplus {
+            return Err(Failure::Throttled("it has too many connections"));
+        }
+        let claim = self.claim(head)?;
+        peer.activity.enter(Phase::Body);
+        let (body, charge) = body::read(body, &self.budget).await?;
+        peer.activity.enter(Phase::Serving);
+        let claim = match claim {
+            // The first key was created while the body was on its way.
+            None if self.database.requires_keys() => self.claim(head)?,
+            claim => claim,
+        };
+        let key = claim.map(|claim| claim.verify(&body, &self.database, &peer.signing_key)).transpose()?;
+        Ok(Admitted { body, key, _charge: charge })
+    }
+
+    fn claim<'a>(&self, head: &'a Parts) -> Result<Option<Claim<'a>>, Failure> {
+        if self.database.requires_keys() {
+            Claim::of(head, &self.database).map(Some)
+        } else {
+            refuse_web_pages(&head.headers, self.settings.allow_unauthenticated_network).map(|()| None)
+        }
+    }
+
+    async fn call(&self, head: &Parts, body: &mut Incoming, peer: &Peer) -> Result<Reply, Failure> {
+        let request = self.admit(head, body, peer).await?;
+        let header = |name| head.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
+        let target = header(TARGET);
+        // The size of a reply is known only once it is made, and one that tells of a change cannot
+        // then be withheld. So such a request is refused beforehand, while others are in the way.
+        if self.budget.is_overdrawn() && !operations::only_reads(target) {
+            return Err(self.budget.refusal());
+        }
+        let call = Call { database: &self.database, key: request.key.as_deref(), body: &request.body };
+        let answer = operations::dispatch(call, target, || header(HOST)).await?;
+        drop(request);
+        Ok(match answer {
+            Answer::Json(json) => {
+                let mut charge = Charge::default();
+                if let Err(refusal) = charge.cover(&self.budget, json.capacity()) {
+                    if operations::only_reads(target) {
+                        return Err(refusal);
+                    }
+                    charge = Charge::insist(&self.budget, json.capacity());
+                }
+                self.whole(StatusCode::OK, JSON, json, charge)
+            }
+            Answer::Streamed(pieces) => {
+                self.reply(StatusCode::OK, BINARY, ReplyBody::Streamed(pieces, peer.activity.clone()))
+            }
         })
     }
 
-    async fn call(&self, request: Request<Incoming>) -> Result<Vec<u8>, Failure> {
-        let (head, body) = request.into_parts();
-        let body = read_body(body).await?;
-        let header = |name| head.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
-        operations::call(&self.database, header(TARGET), || header(HOST), &body).await
-    }
-
-    fn health(&self) -> Reply {
-        let (status, text) = match self.database.health() {
-            Ok(()) => (StatusCode::OK, "healthy\n".into()),
-            Err(failure) => (StatusCode::SERVICE_UNAVAILABLE, format!("writes have stopped: {failure}\n")),
+    /// Open to anyone, except web pages where nothing else would keep them out.
+    fn health(&self, head: &Parts) -> Result<Reply, Failure> {
+        if !self.database.requires_keys() {
+            refuse_web_pages(&head.headers, self.settings.allow_unauthenticated_network)?;
+        }
+        let (status, mut text) = match self.database.health() {
+            Ok(()) => (StatusCode::OK, "healthy\n".to_owned()),
+            Err(failure) => (StatusCode::SERVICE_UNAVAILABLE, format!("unhealthy: {failure}\n")),
         };
-        let mut reply = self.reply(status, text.into_bytes());
-        reply.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("text/plain; charset=utf-8"));
-        reply
+        text.extend(self.database.warnings().iter().map(|warning| format!("warning: {warning}\n")));
+        Ok(self.whole(status, TEXT, text.into_bytes(), Charge::default()))
     }
 
     fn refuse(&self, failure: &Failure) -> Reply {
         if failure.status().is_server_error() {
             tracing::error!("a request failed: {failure}");
         }
-        self.reply(failure.status(), to_json(failure))
+        // A refusal can be large: it may quote the request, or hold the items that failed conditions.
+        let json = to_json(failure);
+        let charge = Charge::insist(&self.budget, json.capacity());
+        self.whole(failure.status(), JSON, json, charge)
     }
 
-    fn reply(&self, status: StatusCode, body: Vec<u8>) -> Reply {
+    fn whole(&self, status: StatusCode, content_type: HeaderValue, body: Vec<u8>, charge: Charge) -> Reply {
         let checksum = crc32fast::hash(&body);
-        let mut reply = Response::new(Full::from(body));
-        *reply.status_mut() = status;
-        let headers = reply.headers_mut();
-        headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/x-amz-json-1.0"));
-        headers.insert(REQUEST_ID, self.next_request_id.fetch_add(1, Relaxed).into());
-        headers.insert(CRC32, checksum.into());
+        let mut reply = self.reply(status, content_type, ReplyBody::charged(body, charge));
+        reply.headers_mut().insert(CRC32, checksum.into());
         reply
     }
-}
 
-async fn read_body(mut body: Incoming) -> Result<Bytes, Failure> {
-    if body.size_hint().lower() <= MAX_BODY_BYTES as u64 {
-        match Limited::new(&mut body, MAX_BODY_BYTES).collect().await {
-            Ok(collected) => return Ok(collected.to_bytes()),
-            Err(cause) if cause.is::<LengthLimitError>() => {}
-            Err(cause) => return Err(Failure::Malformed(cause.to_string())),
-        }
+    fn reply(&self, status: StatusCode, content_type: HeaderValue, body: ReplyBody) -> Reply {
+        let mut reply = Response::new(body);
+        *reply.status_mut() = status;
+        reply.headers_mut().insert(CONTENT_TYPE, content_type);
+        reply.headers_mut().insert(REQUEST_ID, self.next_request_id.fetch_add(1, Relaxed).into());
+        reply
     }
-    tokio::spawn(tokio::time::timeout(LINGER, async move { while let Some(Ok(_)) = body.frame().await {} }));
-    Err(Failure::TooLarge)
 }

@@ -1,47 +1,79 @@
 //! DynamoDB's HTTP protocol in front of a [`Database`].
 
+mod body;
+mod connection;
 mod failure;
 mod http;
 mod json;
+mod limits;
 mod local;
 mod lockstep;
 mod operations;
+pub mod signature;
+mod tls;
 mod workers;
 
-use std::{io, net::TcpStream, pin::pin, sync::Arc, time::Duration};
+use std::{io, pin::pin, sync::Arc, time::Duration};
 
 use ebbdb_engine::Database;
-use hyper::{server::conn::http1, service::service_fn};
-use hyper_util::{
-    rt::TokioIo,
-    server::graceful::{GracefulShutdown, Watcher},
-};
-use tokio::{net::TcpListener, time};
+use hyper_util::server::graceful::GracefulShutdown;
+use tokio::{net::TcpListener, sync::Semaphore, time};
 
-use crate::{http::Service, lockstep::Lockstep, workers::Workers};
+use crate::{
+    connection::Connection,
+    http::{Peer, Service},
+    workers::Workers,
+};
+pub use crate::{
+    limits::{Limits, SURPLUS_CONNECTIONS},
+    local::is_loopback,
+    tls::{Tls, TlsError, crypto_provider},
+};
 
 /// How long requests under way get to finish when the server stops.
 const GRACE: Duration = Duration::from_secs(3);
+
+#[derive(Clone, Default)]
+pub struct Settings {
+    pub limits: Limits,
+    pub tls: Option<Tls>,
+    /// While there are no keys, answer to any name and not only to those of loopback.
+    pub allow_unauthenticated_network: bool,
+}
 
 /// Answers requests, on threads of its own, until `stop` completes.
 pub async fn serve(
     listener: TcpListener,
     database: Database,
+    settings: Settings,
     stop: impl Future<Output = ()>,
 ) -> io::Result<()> {
-    let (service, workers) = (Arc::new(Service::new(database)), Workers::start()?);
-    let connections = GracefulShutdown::new();
+    let seats = Arc::new(Semaphore::new(settings.limits.connections));
+    let sockets = Arc::new(Semaphore::new(settings.limits.connections + SURPLUS_CONNECTIONS));
+    let (service, workers) = (Arc::new(Service::new(database, settings)), Workers::start()?);
+    let shutdown = GracefulShutdown::new();
     let mut stop = pin!(stop);
     loop {
-        let accepted = tokio::select! {
-            accepted = listener.accept() => accepted,
+        // With no socket to spare, clients wait in the kernel's queue.
+        let next = async { (sockets.clone().acquire_owned().await, listener.accept().await) };
+        let (socket_permit, accepted) = tokio::select! {
+            next = next => next,
             () = &mut stop => break,
         };
         match accepted.and_then(|(socket, _)| socket.into_std()) {
             Ok(socket) => {
-                let conversation = converse(socket, service.clone(), connections.watcher());
-                workers.spawn(async {
-                    conversation.await.unwrap_or_else(|cause| tracing::debug!("a connection failed: {cause}"))
+                let seat = seats.clone().try_acquire_owned();
+                if seat.is_err() {
+                    service.connection_shortages.note();
+                }
+                let peer = Peer { is_surplus: seat.is_err(), ..Peer::default() };
+                let (connection, watcher) =
+                    (Connection { service: service.clone(), peer }, shutdown.watcher());
+                workers.spawn(async move {
+                    let _held = (socket_permit, seat);
+                    if let Err(cause) = connection.run(socket, watcher).await {
+                        tracing::debug!("a connection failed: {cause}");
+                    }
                 });
             }
             Err(cause) => {
@@ -52,17 +84,8 @@ pub async fn serve(
         }
     }
     drop(listener);
-    if time::timeout(GRACE, connections.shutdown()).await.is_err() {
+    if time::timeout(GRACE, shutdown.shutdown()).await.is_err() {
         tracing::warn!("stopping with requests unfinished");
     }
     Ok(())
-}
-
-async fn converse(socket: TcpStream, service: Arc<Service>, watcher: Watcher) -> io::Result<()> {
-    socket.set_nodelay(true)?;
-    let socket = TokioIo::new(tokio::net::TcpStream::from_std(socket)?);
-    let lockstep = Lockstep::default();
-    let answer = service_fn(|request| lockstep.observe(service.answer(request)));
-    let connection = watcher.watch(http1::Builder::new().serve_connection(socket, answer));
-    lockstep.drive(connection).await.map_err(io::Error::other)
 }

@@ -1,12 +1,21 @@
-//! Which method of the database each `X-Amz-Target` names.
+//! Which method of the database each `X-Amz-Target` names, and the role that it takes.
+//!
+//! A new operation is a line here, and a line in the engine's `needs.rs` that names its tables. It
+//! does not compile without both.
 
-use ebbdb_engine::{Database, api::NoParameters};
+use ebbdb_engine::{
+    AccessKey, Database,
+    Role::{self, Admin, Read, Write},
+    api::{Needs, NoParameters},
+};
 use ebbdb_model::json::decode;
+use serde::Deserialize;
 use serde_json::json;
 
 use crate::{
+    body::Pieces,
     failure::Failure,
-    json::{Serde, to_json},
+    json::{Serde, ToJson, to_json},
 };
 
 /// Parts of the names of DynamoDB's operations that depend on the rest of AWS.
@@ -21,69 +30,109 @@ const ONLY_IN_AWS: [&str; 8] = [
     "Bulk",
 ];
 
-pub(crate) async fn call<'a>(
-    database: &Database,
+pub(crate) enum Answer {
+    Json(Vec<u8>),
+    #[expect(dead_code, reason = "no operation has a reply this large yet")]
+    Streamed(Pieces),
+}
+
+impl Answer {
+    fn json(reply: &impl ToJson) -> Self {
+        Self::Json(to_json(reply))
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Call<'a> {
+    pub database: &'a Database,
+    /// `None` on a server without keys, where anything is allowed.
+    pub key: Option<&'a AccessKey>,
+    pub body: &'a [u8],
+}
+
+impl<'a> Call<'a> {
+    /// The request, if the key has `role` for all that it touches.
+    fn request<R: Deserialize<'a> + Needs>(self, role: Role) -> Result<R, Failure> {
+        let Some(key) = self.key else { return Ok(decode(self.body)?) };
+        let caller = self.database.caller(key);
+        caller.demand_role(role)?;
+        let request: R = decode(self.body)?;
+        request.demand_of(&caller)?;
+        Ok(request)
+    }
+}
+
+pub(crate) async fn dispatch<'a>(
+    call: Call<'_>,
     target: &str,
     host: impl FnOnce() -> &'a str,
-    body: &[u8],
-) -> Result<Vec<u8>, Failure> {
+) -> Result<Answer, Failure> {
+    let (database, grant) = (call.database, call.key.map(|key| &key.grant));
     // Replies that hold items have writers of their own, and the rest go through serde.
     macro_rules! direct {
-        ($method:ident) => {
-            to_json(&Box::pin(database.$method(decode(body)?)).await?)
+        ($role:ident, $method:ident) => {
+            Answer::json(&Box::pin(database.$method(call.request($role)?)).await?)
         };
     }
     macro_rules! serde {
-        ($method:ident) => {
-            to_json(&Serde(Box::pin(database.$method(decode(body)?)).await?))
+        ($role:ident, $method:ident $(, $more:expr)*) => {
+            Answer::json(&Serde(Box::pin(database.$method(call.request($role)? $(, $more)*)).await?))
         };
     }
 
     Ok(match target.split_once('.').unwrap_or_default() {
         ("DynamoDB_20120810", operation) => match operation {
-            "GetItem" => direct!(get_item),
-            "PutItem" => direct!(put_item),
-            "UpdateItem" => direct!(update_item),
-            "DeleteItem" => direct!(delete_item),
-            "Query" => direct!(query),
-            "Scan" => direct!(scan),
-            "BatchGetItem" => direct!(batch_get_item),
-            "BatchWriteItem" => serde!(batch_write_item),
-            "TransactGetItems" => direct!(transact_get_items),
-            "TransactWriteItems" => serde!(transact_write_items),
-            "ExecuteStatement" => direct!(execute_statement),
-            "BatchExecuteStatement" => direct!(batch_execute_statement),
-            "ExecuteTransaction" => direct!(execute_transaction),
+            "GetItem" => direct!(Read, get_item),
+            "PutItem" => direct!(Write, put_item),
+            "UpdateItem" => direct!(Write, update_item),
+            "DeleteItem" => direct!(Write, delete_item),
+            "Query" => direct!(Read, query),
+            "Scan" => direct!(Read, scan),
+            "BatchGetItem" => direct!(Read, batch_get_item),
+            "BatchWriteItem" => serde!(Write, batch_write_item),
+            "TransactGetItems" => direct!(Read, transact_get_items),
+            "TransactWriteItems" => serde!(Write, transact_write_items),
+            // A statement that is no SELECT demands more.
+            "ExecuteStatement" => direct!(Read, execute_statement),
+            "BatchExecuteStatement" => direct!(Read, batch_execute_statement),
+            "ExecuteTransaction" => direct!(Read, execute_transaction),
 
-            "CreateTable" => serde!(create_table),
-            "UpdateTable" => serde!(update_table),
-            "DeleteTable" => serde!(delete_table),
-            "DescribeTable" => serde!(describe_table),
-            "ListTables" => serde!(list_tables),
-            "TagResource" => serde!(tag_resource),
-            "UntagResource" => serde!(untag_resource),
-            "ListTagsOfResource" => serde!(list_tags_of_resource),
-            "DescribeContinuousBackups" => serde!(describe_continuous_backups),
-            "UpdateContinuousBackups" => serde!(update_continuous_backups),
-            "DescribeLimits" => serde!(describe_limits),
+            "CreateTable" => serde!(Admin, create_table),
+            "UpdateTable" => serde!(Admin, update_table),
+            "DeleteTable" => serde!(Admin, delete_table),
+            "DescribeTable" => serde!(Read, describe_table),
+            "ListTables" => serde!(Read, list_tables_within, grant),
+            "TagResource" => serde!(Admin, tag_resource),
+            "UntagResource" => serde!(Admin, untag_resource),
+            "ListTagsOfResource" => serde!(Read, list_tags_of_resource),
+            "DescribeContinuousBackups" => serde!(Read, describe_continuous_backups),
+            "UpdateContinuousBackups" => serde!(Admin, update_continuous_backups),
+
+            // These two say nothing of any table, so every key may ask.
+            "DescribeLimits" => Answer::json(&Serde(database.describe_limits(decode(call.body)?).await?)),
             "DescribeEndpoints" => {
-                let NoParameters {} = decode(body)?;
-                to_json(&Serde(json!({ "Endpoints": [{ "Address": host(), "CachePeriodInMinutes": 1440 }] })))
+                let NoParameters {} = decode(call.body)?;
+                let endpoint = json!({ "Address": host(), "CachePeriodInMinutes": 1440 });
+                Answer::json(&Serde(json!({ "Endpoints": [endpoint] })))
             }
 
-            "UpdateTimeToLive" => serde!(update_time_to_live),
-            "DescribeTimeToLive" => serde!(describe_time_to_live),
-            "UpdateExpiryPolicy" => serde!(update_expiry_policy),
-            "DescribeExpiry" => serde!(describe_expiry),
-            "ExplainItemExpiry" => serde!(explain_item_expiry),
-            "SetClock" => serde!(set_clock),
+            "UpdateTimeToLive" => serde!(Admin, update_time_to_live),
+            "DescribeTimeToLive" => serde!(Read, describe_time_to_live),
+            "UpdateExpiryPolicy" => serde!(Admin, update_expiry_policy),
+            "DescribeExpiry" => serde!(Read, describe_expiry),
+            "ExplainItemExpiry" => serde!(Read, explain_item_expiry),
+            "SetClock" => serde!(Admin, set_clock),
+
+            "CreateAccessKey" => serde!(Admin, create_access_key),
+            "ListAccessKeys" => serde!(Admin, list_access_keys),
+            "RevokeAccessKey" => serde!(Admin, revoke_access_key),
             _ => return Err(unknown(operation)),
         },
         ("DynamoDBStreams_20120810", operation) => match operation {
-            "GetRecords" => direct!(get_records),
-            "GetShardIterator" => serde!(get_shard_iterator),
-            "DescribeStream" => serde!(describe_stream),
-            "ListStreams" => serde!(list_streams),
+            "GetRecords" => direct!(Read, get_records),
+            "GetShardIterator" => serde!(Read, get_shard_iterator),
+            "DescribeStream" => serde!(Read, describe_stream),
+            "ListStreams" => serde!(Read, list_streams_within, grant),
             _ => return Err(unknown(operation)),
         },
         _ => {
@@ -91,6 +140,12 @@ pub(crate) async fn call<'a>(
             return Err(Failure::UnknownOperation(reason.into()));
         }
     })
+}
+
+/// Whether this is one of the reads with large replies, which can be dropped and asked for again.
+pub(crate) fn only_reads(target: &str) -> bool {
+    let operation = target.rsplit('.').next().unwrap_or_default();
+    matches!(operation, "GetItem" | "Query" | "Scan" | "BatchGetItem" | "TransactGetItems" | "GetRecords")
 }
 
 fn unknown(operation: &str) -> Failure {

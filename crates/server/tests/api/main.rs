@@ -72,7 +72,7 @@ async fn run(script: &'static str) {
         play(server, script)
     });
     let database = Database::in_memory(Options::default()).unwrap();
-    ebbdb_server::serve(listener, database, async { _ = finished.await }).await.unwrap();
+    ebbdb_server::serve(listener, database, Default::default(), async { _ = finished.await }).await.unwrap();
     let failures = player.await.unwrap();
     assert!(failures.is_empty(), "{}", failures.join("\n"));
 }

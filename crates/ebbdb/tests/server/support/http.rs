@@ -2,9 +2,10 @@
 
 use std::{
     collections::HashMap,
-    io::{Read, Write},
+    io::{ErrorKind, Read, Write},
     net::TcpStream,
-    time::Duration,
+    thread,
+    time::{Duration, Instant},
 };
 
 use serde_json::Value;
@@ -29,6 +30,17 @@ impl Reply {
         let headers = head.lines().filter_map(|line| line.split_once(": "));
         let headers = headers.map(|(name, value)| (name.to_lowercase(), value.into())).collect();
         Some(Self { status, headers, body: body.into() })
+    }
+
+    /// Reads until the server closes the connection.
+    pub fn last_on(mut socket: TcpStream) -> Self {
+        let mut text = String::new();
+        socket.read_to_string(&mut text).unwrap();
+        Self::parse(&text).unwrap_or_else(|| panic!("not an HTTP reply: {text:?}"))
+    }
+
+    pub fn is(&self, exception: &str) -> bool {
+        self.json()["__type"].as_str().is_some_and(|name| name.split('#').nth(1) == Some(exception))
     }
 
     pub fn json(&self) -> Value {
@@ -58,7 +70,22 @@ impl Reply {
 
 /// The start of a request for `operation`, to which more header lines can be added.
 pub fn head(operation: &str) -> String {
-    format!("POST / HTTP/1.1\r\nX-Amz-Target: DynamoDB_20120810.{operation}\r\n")
+    format!("POST / HTTP/1.1\r\nX-Amz-Target: {}\r\n", target(operation))
+}
+
+pub fn target(operation: &str) -> String {
+    let is_of_streams = ["Stream", "Shard", "Records"].iter().any(|word| operation.contains(word));
+    format!("DynamoDB{}_20120810.{operation}", if is_of_streams { "Streams" } else { "" })
+}
+
+/// For what depends on the server's timers or sockets, which no test clock moves.
+#[track_caller]
+pub fn eventually(mut is_so: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !is_so() {
+        assert!(start.elapsed() < PATIENCE, "it never happened");
+        thread::sleep(Duration::from_millis(20));
+    }
 }
 
 impl Server {
@@ -76,9 +103,7 @@ impl Server {
         let mut socket = self.connect();
         socket.write_all(format!("{head}Connection: close\r\n\r\n").as_bytes()).unwrap();
         socket.write_all(body.as_ref()).unwrap();
-        let mut text = String::new();
-        socket.read_to_string(&mut text).unwrap();
-        Reply::parse(&text).unwrap_or_else(|| panic!("not an HTTP reply: {text:?}"))
+        Reply::last_on(socket)
     }
 
     pub fn connect(&self) -> TcpStream {
@@ -87,4 +112,11 @@ impl Server {
         socket.set_write_timeout(Some(PATIENCE)).unwrap();
         socket
     }
+}
+
+/// Waits, reading whatever comes, and is false only if the connection stays open.
+pub fn is_closed_by_the_server(mut socket: TcpStream) -> bool {
+    socket
+        .read_to_end(&mut Vec::new())
+        .map_or_else(|cause| cause.kind() == ErrorKind::ConnectionReset, |_| true)
 }

@@ -1,6 +1,7 @@
 //! What the tests are written in: a server process, a table on it, items and raw requests.
 
 mod http;
+mod keys;
 mod server;
 mod table;
 mod values;
@@ -9,6 +10,7 @@ use std::fmt::Debug;
 
 use aws_sdk_dynamodb::error::{ProvideErrorMetadata, SdkError};
 pub use http::*;
+pub use keys::*;
 pub use server::*;
 pub use table::*;
 pub use values::*;

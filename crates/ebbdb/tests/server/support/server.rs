@@ -2,25 +2,35 @@
 
 use std::{
     env,
-    io::{BufRead, BufReader},
+    io::{BufRead, BufReader, Read},
     net::SocketAddr,
     path::Path,
     process::{Child, Command, Stdio},
 };
 
-use aws_sdk_dynamodb::config::{BehaviorVersion, Credentials, Region, retry::RetryConfig};
+use aws_sdk_dynamodb::config::{BehaviorVersion, Region, retry::RetryConfig};
 use serde_json::json;
+
+use super::Key;
 
 /// Where the test clock starts, in epoch seconds.
 pub const START: u64 = 1_461_925_380;
 
-/// `ebbdb serve`, without any settings of whoever runs the tests.
-pub fn bare_serve() -> Command {
+/// `ebbdb`, without any settings of whoever runs the tests.
+pub fn ebbdb() -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_ebbdb"));
-    for (name, _) in env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"EBBDB_")) {
-        command.env_remove(name);
+    for (name, _) in env::vars_os() {
+        if ["EBBDB_", "AWS_"].iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
+            command.env_remove(name);
+        }
     }
-    command.arg("serve").stdin(Stdio::null()).stdout(Stdio::piped());
+    command.stdin(Stdio::null()).stdout(Stdio::piped());
+    command
+}
+
+pub fn bare_serve() -> Command {
+    let mut command = ebbdb();
+    command.arg("serve");
     command
 }
 
@@ -51,13 +61,13 @@ pub struct Server {
 
 /// The two SDKs have the same settings but no common builder.
 macro_rules! sdk_client {
-    ($sdk:ident, $address:expr) => {
+    ($sdk:ident, $address:expr, $credentials:expr) => {
         $sdk::Client::from_conf(
             $sdk::Config::builder()
                 .behavior_version(BehaviorVersion::latest())
                 .endpoint_url(format!("http://{}", $address))
                 .region(Region::new("us-east-1"))
-                .credentials_provider(Credentials::new("any", "any", None, None, "tests"))
+                .credentials_provider($credentials)
                 .http_client(aws_smithy_http_client::Builder::new().build_http())
                 // A retry would hide a failure.
                 .retry_config(RetryConfig::disabled())
@@ -82,11 +92,27 @@ impl Server {
     }
 
     pub fn client(&self) -> aws_sdk_dynamodb::Client {
-        sdk_client!(aws_sdk_dynamodb, self.address)
+        self.client_with(&Key::made_up())
+    }
+
+    pub fn client_with(&self, key: &Key) -> aws_sdk_dynamodb::Client {
+        sdk_client!(aws_sdk_dynamodb, self.address, key.credentials())
     }
 
     pub fn streams(&self) -> aws_sdk_dynamodbstreams::Client {
-        sdk_client!(aws_sdk_dynamodbstreams, self.address)
+        self.streams_with(&Key::made_up())
+    }
+
+    pub fn streams_with(&self, key: &Key) -> aws_sdk_dynamodbstreams::Client {
+        sdk_client!(aws_sdk_dynamodbstreams, self.address, key.credentials())
+    }
+
+    /// Kills a server whose standard error is piped, and returns all that it has printed since its
+    /// first line.
+    pub fn into_log(mut self) -> String {
+        self.process.kill().unwrap();
+        let (output, errors) = (self.process.stdout.take().unwrap(), self.process.stderr.take().unwrap());
+        std::io::read_to_string(output.chain(errors)).unwrap()
     }
 
     /// Moves the test clock, and returns the epoch millisecond that it then shows.
@@ -112,7 +138,7 @@ impl Drop for Server {
 /// `None` if the process ends without printing an endpoint.
 fn announced_address(process: &mut Child) -> Option<SocketAddr> {
     let greeting = BufReader::new(process.stdout.as_mut()?).lines().next()?.unwrap();
-    let address = greeting.split(' ').find_map(|word| word.strip_prefix("http://")?.parse().ok());
+    let address = greeting.split(' ').find_map(|word| word.split_once("://")?.1.parse().ok());
     if address.is_none() {
         process.kill().unwrap();
     }

@@ -4,3 +4,4 @@ mod keys;
 mod needs;
 
 pub use keys::*;
+pub use needs::*;
