@@ -78,7 +78,7 @@ impl Client {
     /// The body of a successful reply, as it arrives. Reading fails if it is cut short.
     pub fn stream(&self, operation: &str, request: &Value) -> Result<impl Read + use<>> {
         let reply = self.agent.run(self.request(operation, request)?);
-        let (head, mut body) = reply.with_context(|| format!("cannot reach {}", self.url))?.into_parts();
+        let (head, mut body) = reply.map_err(|cause| self.unreachable(cause))?.into_parts();
         if head.status.is_success() {
             return Ok(body.into_reader());
         }
@@ -90,6 +90,16 @@ impl Client {
                 .context("the server has keys: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY");
         }
         Err(refusal.into())
+    }
+
+    fn unreachable(&self, cause: ureq::Error) -> anyhow::Error {
+        // This is what `openssl req -x509` makes unless told otherwise, and other clients accept it.
+        let advice = if cause.to_string().contains("CaUsedAsEndEntity") {
+            " (its own certificate is marked as an authority's: make it with basicConstraints=CA:FALSE)"
+        } else {
+            ""
+        };
+        anyhow::Error::new(cause).context(format!("cannot reach {}{advice}", self.url))
     }
 
     fn request(&self, operation: &str, request: &Value) -> Result<Request<Vec<u8>>> {

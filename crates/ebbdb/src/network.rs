@@ -35,24 +35,31 @@ pub struct Network {
 
     /// The most connections to serve at once; more are throttled
     #[arg(
-        long, env = "EBBDB_MAX_CONNECTIONS", value_name = "COUNT", default_value_t = 4096,
+        long, env = "EBBDB_MAX_CONNECTIONS", value_name = "COUNT",
+        default_value_t = Limits::default().connections as u64,
         value_parser = value_parser!(u64).range(1..=10_000_000)
     )]
     max_connections: u64,
 
     /// How long a client has for each of: sending headers, sending a body, and reading a reply
-    #[arg(long, env = "EBBDB_REQUEST_TIMEOUT", value_name = "DURATION", default_value = "30s", value_parser = parse_timeout)]
-    request_timeout: Duration,
+    #[arg(
+        long, env = "EBBDB_REQUEST_TIMEOUT", value_name = "DURATION",
+        default_value_t = Limits::default().request_timeout.into(), value_parser = parse_timeout
+    )]
+    request_timeout: humantime::Duration,
 
     /// How long a connection is kept open between requests
-    #[arg(long, env = "EBBDB_IDLE_TIMEOUT", value_name = "DURATION", default_value = "5m", value_parser = parse_timeout)]
-    idle_timeout: Duration,
+    #[arg(
+        long, env = "EBBDB_IDLE_TIMEOUT", value_name = "DURATION",
+        default_value_t = Limits::default().idle_timeout.into(), value_parser = parse_timeout
+    )]
+    idle_timeout: humantime::Duration,
 }
 
-fn parse_timeout(text: &str) -> Result<Duration> {
+fn parse_timeout(text: &str) -> Result<humantime::Duration> {
     let timeout = humantime::parse_duration(text)?;
     ensure!(timeout >= Duration::from_millis(100), "the least is 100ms");
-    Ok(timeout)
+    Ok(timeout.into())
 }
 
 impl Network {
@@ -69,8 +76,8 @@ impl Network {
         let limits = Limits {
             connections: self.connections()?.try_into()?,
             bytes_in_flight: bytes_in_flight.try_into().unwrap_or(usize::MAX / 2),
-            request_timeout: self.request_timeout,
-            idle_timeout: self.idle_timeout,
+            request_timeout: *self.request_timeout,
+            idle_timeout: *self.idle_timeout,
         };
         Ok(Settings { limits, tls, allow_unauthenticated_network: self.allow_unauthenticated_network })
     }

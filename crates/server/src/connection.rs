@@ -27,6 +27,7 @@ impl Connection {
             limits: &service.settings.limits,
             memory: &service.budget.shortages,
             connections: &service.connection_shortages,
+            is_surplus: self.peer.is_surplus,
         };
         match &service.settings.tls {
             None => watchdog.guard(self.converse(socket, shutdown)).await,

@@ -2,6 +2,7 @@
 
 use std::{io::Write, net::TcpStream};
 
+use ebbdb_server::SURPLUS_CONNECTIONS;
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -109,6 +110,15 @@ fn connection_past_the_limit_is_throttled_until_one_that_does_nothing_gives_way(
 
     server.post("ListTables", "{}").assert_refused(400, THROTTLED, "too many connections");
     assert_eq!(server.send("GET /healthz HTTP/1.1\r\n", "").status, 200);
+
+    eventually(|| server.post("ListTables", "{}").status == 200);
+}
+
+#[test]
+fn silent_connections_that_take_every_socket_give_way_too() {
+    let server = Server::start(serve_on_test_clock().args(["--max-connections=2", "--request-timeout=1h"]));
+
+    let _silent = [(); 2 + SURPLUS_CONNECTIONS].map(|()| server.connect());
 
     eventually(|| server.post("ListTables", "{}").status == 200);
 }

@@ -61,6 +61,9 @@ pub(crate) struct Watchdog<'a> {
     pub limits: &'a Limits,
     pub memory: &'a Shortages,
     pub connections: &'a Shortages,
+    /// Such connections must not linger: once they fill their places, no more are accepted, and
+    /// so no shortage is noticed.
+    pub is_surplus: bool,
 }
 
 impl Watchdog<'_> {
@@ -110,7 +113,8 @@ impl Watchdog<'_> {
         let holds_memory = is_blocked || activity.is_in(Phase::Body);
         let is_idle = !is_blocked && activity.is_in(Phase::Idle);
         let usual = if is_idle { self.limits.idle_timeout } else { self.limits.request_timeout };
-        let is_in_the_way = now.connection_shortages > last.connection_shortages
+        let is_in_the_way = self.is_surplus
+            || now.connection_shortages > last.connection_shortages
             || (holds_memory && now.memory_shortages > last.memory_shortages);
         Some(if is_in_the_way { usual.min(ROUND) } else { usual })
     }
