@@ -72,6 +72,10 @@ impl Failure {
                 Error::Invalid(_) | Error::KeyMismatch(_) => (VALIDATE, "ValidationException"),
                 Error::NotFound(_) => (DYNAMODB, "ResourceNotFoundException"),
                 Error::TableNotFound(_) => (DYNAMODB, "TableNotFoundException"),
+                Error::TableExists(_) => (DYNAMODB, "TableAlreadyExistsException"),
+                Error::TableInUse(_) => (DYNAMODB, "TableInUseException"),
+                Error::BackupNotFound(_) => (DYNAMODB, "BackupNotFoundException"),
+                Error::BackupInUse(_) => (DYNAMODB, "BackupInUseException"),
                 Error::AccessDenied(_) => (SERVICE, "AccessDeniedException"),
                 Error::InUse(_) => (DYNAMODB, "ResourceInUseException"),
                 Error::LimitExceeded(_) => (DYNAMODB, "LimitExceededException"),
@@ -79,6 +83,7 @@ impl Failure {
                 Error::ConditionFailed(_) => (DYNAMODB, "ConditionalCheckFailedException"),
                 Error::DuplicateItem => (DYNAMODB, "DuplicateItemException"),
                 Error::Canceled(_) => (DYNAMODB, "TransactionCanceledException"),
+                Error::ListFull(_) => (DYNAMODB, "ItemCollectionSizeLimitExceededException"),
                 Error::ItemNotFound => (DYNAMODB, "ItemNotFoundException"),
                 Error::IteratorExpired => (DYNAMODB, "ExpiredIteratorException"),
                 Error::Trimmed => (DYNAMODB, "TrimmedDataAccessException"),
@@ -86,6 +91,7 @@ impl Failure {
                 Error::ClockInDoubt
                 | Error::WrongClock(_)
                 | Error::Damaged(_)
+                | Error::BadBackup(_)
                 | Error::Store(_)
                 | Error::Stalled(_)
                 | Error::ErasureOverdue(_)
