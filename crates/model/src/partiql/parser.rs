@@ -382,7 +382,7 @@ impl<'a> Parser<'a> {
             } else if !self.eat("[") {
                 return Ok(path);
             } else if self.tokens.peek().class == Class::Value {
-                let name = unquote(self.tokens.advance());
+                let name = component(unquote(self.tokens.advance()))?;
                 self.expect("]").map(|()| Step::Field(name))?
             } else {
                 Step::Index(self.list_index()?)
@@ -397,10 +397,14 @@ impl<'a> Parser<'a> {
             return Err(self.unexpected());
         }
         let name = if token.class == Class::Name { unquote(token) } else { token.text.into() };
-        if name.is_empty() {
-            refuse!("Path component cannot be an empty string");
-        }
         self.tokens.advance();
-        Ok(name)
+        component(name)
     }
+}
+
+fn component(name: Name) -> Result<Name> {
+    if name.is_empty() {
+        refuse!("Path component cannot be an empty string");
+    }
+    Ok(name)
 }

@@ -80,6 +80,7 @@ fn bad_statements_are_refused_in_dynamodbs_words() {
         ("SELECT * FROM t u", "Aliasing is not supported"),
         ("SELECT * FROM t.i.x", "at most 2 components"),
         (r#"SELECT * FROM """#, "cannot be an empty string"),
+        ("UPDATE t SET a[''] = 1 WHERE pk = 'a'", "cannot be an empty string"),
         ("INSERT INTO t VALUE {'a': <<>>}", "Empty bags"),
         ("INSERT INTO t VALUE {'a': <<'x', 'x'>>}", "[x, x] contains duplicates"),
         ("INSERT INTO t VALUE {'a': 1, 'a': 2}", "Duplicate keys in tuple"),
