@@ -3,6 +3,7 @@
 //! This crate is pure: it does no I/O and reads no clock. Items stay in one compact encoding from
 //! the moment they are parsed, and every operation here works on those bytes directly.
 
+pub mod echo;
 pub mod expression;
 mod item;
 pub mod json;
@@ -17,12 +18,13 @@ pub use item::{Item, MAX_ITEM_BYTES};
 pub use number::Number;
 pub use value::{Kind, Value, ValueRef};
 
-/// An attribute name. Short ones need no allocation.
-pub type Name = compact_str::CompactString;
+/// An attribute name. Short ones need no allocation. Clones of a long one share it, since an
+/// expression may use it a thousand times.
+pub type Name = smol_str::SmolStr;
 
 /// Input that DynamoDB answers with a `ValidationException`, and the reason in its words.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
+#[error("{}", echo::reason(.0))]
 pub struct Invalid(pub String);
 
 impl Invalid {

@@ -78,7 +78,7 @@ fn check_magnitude(exponent: i64) -> Result<()> {
 
 #[inline]
 fn split_at_point(digits: &[u8]) -> (&[u8], &[u8]) {
-    match digits.iter().position(|&byte| byte == b'.') {
+    match memchr::memchr(b'.', digits) {
         Some(point) => (&digits[..point], &digits[point + 1..]),
         None => (digits, &[]),
     }

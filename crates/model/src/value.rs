@@ -247,7 +247,7 @@ impl From<&str> for Value {
 
 impl From<i64> for Value {
     fn from(integer: i64) -> Self {
-        Self::new(Kind::N, compact_str::ToCompactString::to_compact_string(&integer).as_bytes())
+        Self::new(Kind::N, smol_str::ToSmolStr::to_smolstr(&integer).as_bytes())
     }
 }
 

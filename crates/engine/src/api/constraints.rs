@@ -4,16 +4,12 @@
 
 use std::{fmt::Display, ops::RangeInclusive};
 
-use ebbdb_model::{Name, json::refusal, refuse};
-use serde::{
-    Deserialize, Deserializer,
-    de::{SeqAccess, Visitor},
-};
+use ebbdb_model::{Name, echo::quote, json::Bounded, refuse};
+use serde::Deserialize;
 
-use super::choice::Choice;
+use super::{AttributeValueUpdate, KeysAndAttributes, LegacyCondition, choice::Choice};
 use crate::Result;
 
-const MAX_LIST_MEMBERS: usize = 65_536;
 /// So that a reply is not many times the size of its request.
 const MAX_REPORTED: usize = 100;
 
@@ -69,6 +65,7 @@ impl Constraints {
     /// `value` is shown as it is, so it carries its own quotes and trailing space, or is empty.
     pub fn fail(&mut self, value: impl Display, path: impl Display, rule: impl Display) -> &mut Self {
         if self.0.len() < MAX_REPORTED {
+            let (value, path) = (quote(value), quote(path));
             self.0.push(format!("Value {value}at '{path}' failed to satisfy constraint: {rule}"));
         }
         self
@@ -201,40 +198,68 @@ pub(super) fn numbered<T>(list: &Option<Vec<T>>) -> impl Iterator<Item = (usize,
     (1..).zip(list.iter().flatten())
 }
 
-/// Reads a list, but stops past any length that an operation accepts: each `{}` of a long one can
-/// take a hundred times its size in memory.
-pub(super) fn bounded_list<'de, D, T>(json: D) -> Result<Option<Vec<T>>, D::Error>
-where
-    D: Deserializer<'de>,
-    T: Deserialize<'de>,
-{
-    struct List<T>(Vec<T>);
+// The values of map parameters. Their own collections are bounded where they are declared.
+impl Bounded<'_> for AttributeValueUpdate {}
+impl Bounded<'_> for KeysAndAttributes {}
+impl Bounded<'_> for LegacyCondition {}
 
-    impl<'de, T: Deserialize<'de>> Deserialize<'de> for List<T> {
-        fn deserialize<D: Deserializer<'de>>(json: D) -> Result<Self, D::Error> {
-            json.deserialize_seq(Self(Vec::new()))
-        }
+#[cfg(test)]
+mod tests {
+    use ebbdb_model::json::decode;
+    use serde::de::DeserializeOwned;
+
+    use crate::api::*;
+
+    /// `member` that many times, with its number in place of `@`.
+    fn many(count: usize, member: &str) -> String {
+        Vec::from_iter((0..count).map(|number| member.replace('@', &number.to_string()))).join(",")
     }
 
-    impl<'de, T: Deserialize<'de>> Visitor<'de> for List<T> {
-        type Value = Self;
-
-        fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-            f.write_str("a list")
-        }
-
-        fn visit_seq<A: SeqAccess<'de>>(mut self, mut members: A) -> Result<Self, A::Error> {
-            while let Some(member) = members.next_element()? {
-                if self.0.len() == MAX_LIST_MEMBERS {
-                    return Err(refusal(format_args!(
-                        "A list parameter has more than {MAX_LIST_MEMBERS} members"
-                    )));
-                }
-                self.0.push(member);
-            }
-            Ok(self)
-        }
+    /// What is wrong with `request` once `members` take the place of its `@`.
+    fn fault<R: DeserializeOwned>(request: &str, members: &str) -> Option<String> {
+        decode::<R>(request.replace('@', members).as_bytes()).err().map(|error| error.to_string())
     }
 
-    Ok(Option::<List<T>>::deserialize(json)?.map(|list| list.0))
+    #[test]
+    fn tiny_members_cannot_add_up_to_much_memory() {
+        let keys = format!(r#""@": {{"Keys": [{}]}}"#, many(50_000, "{}"));
+        let faults = [
+            fault::<Scan>(r#"{"ScanFilter": {@}}"#, &many(200_000, r#""@": {}"#)),
+            fault::<Scan>(r#"{"ExpressionAttributeNames": {@}}"#, &many(400_000, r#""": """#)),
+            fault::<Scan>(r#"{"ExpressionAttributeValues": {@}}"#, &many(400_000, r#""": {"S": ""}"#)),
+            fault::<BatchGetItem>(r#"{"RequestItems": {@}}"#, &many(20, &keys)),
+            fault::<BatchWriteItem>(r#"{"RequestItems": {@}}"#, &many(100_000, r#""@": [{}]"#)),
+            fault::<TransactWriteItems>(
+                r#"{"TransactItems": [@]}"#,
+                &many(60_000, r#"{"Put": {}, "Update": {}}"#),
+            ),
+        ];
+        for (case, fault) in faults.into_iter().enumerate() {
+            assert_eq!(
+                fault.as_deref(),
+                Some("The request's lists and maps have too many members"),
+                "{case}"
+            );
+        }
+        let policy = fault::<UpdateExpiryPolicy>(r#"{"ExpiryPolicy": {"Removal": [@]}}"#, &many(40_000, "0"));
+        assert!(policy.unwrap().contains("longer than 65536 bytes"));
+    }
+
+    #[test]
+    fn the_widest_valid_requests_are_within_the_budget() {
+        let statement = format!(r#"{{"Parameters": [{}]}}"#, many(4096, r#"{"S": ""}"#));
+        assert_eq!(
+            fault::<ExecuteTransaction>(r#"{"TransactStatements": [@]}"#, &many(100, &statement)),
+            None
+        );
+        let every_attribute = many(140_000, r#""@": {"Value": {"S": ""}}"#);
+        assert_eq!(fault::<UpdateItem>(r#"{"AttributeUpdates": {@}}"#, &every_attribute), None);
+        assert_eq!(fault::<UpdateItem>(r#"{"Expected": {@}}"#, &every_attribute), None);
+    }
+
+    #[test]
+    fn a_complaint_about_a_long_value_still_names_the_rule() {
+        let error = TableName::from("t".repeat(100_000).as_str()).checked().unwrap_err().to_string();
+        assert!(error.len() < 10_000 && error.ends_with("less than or equal to 255"));
+    }
 }

@@ -3,10 +3,17 @@
 //! Names follow DynamoDB's API reference. Requests are read from its JSON with [`serde`], and a
 //! parameter that they do not list is refused rather than ignored.
 
-/// Declares requests, or parts of them.
+/// Declares requests, or parts of them. Whatever can grow in them is read within a budget.
 macro_rules! requests {
     ($($definition:item)*) => {$(
-        #[serde_with::apply(Option<Vec<_>> => #[serde(deserialize_with = "crate::api::constraints::bounded_list")])]
+        #[serde_with::apply(
+            Option<Vec<_>> => #[serde(deserialize_with = "ebbdb_model::json::bounded")],
+            Option<BTreeMap<_, _>> => #[serde(deserialize_with = "ebbdb_model::json::bounded")],
+            Option<Box<_>> => #[serde(deserialize_with = "ebbdb_model::json::bounded")],
+            Option<Names> => #[serde(deserialize_with = "ebbdb_model::json::bounded")],
+            Option<Values> => #[serde(deserialize_with = "ebbdb_model::json::bounded")],
+            Option<PolicyChange> => #[serde(deserialize_with = "ebbdb_model::json::bounded")],
+        )]
         #[derive(Clone, Debug, Default, serde::Deserialize)]
         #[serde(rename_all = "PascalCase", default, deny_unknown_fields)]
         $definition
@@ -26,11 +33,11 @@ macro_rules! replies {
 /// Declares shapes that are sent, stored and sent back.
 macro_rules! settings {
     ($($definition:item)*) => {$(
-        #[serde_with::apply(Option<Vec<_>> => #[serde(deserialize_with = "crate::api::constraints::bounded_list")])]
-        #[serde_with::skip_serializing_none]
-        #[derive(Clone, Debug, Default, PartialEq, Eq, serde::Deserialize, serde::Serialize)]
-        #[serde(rename_all = "PascalCase", default, deny_unknown_fields)]
-        $definition
+        requests! {
+            #[serde_with::skip_serializing_none]
+            #[derive(PartialEq, Eq, serde::Serialize)]
+            $definition
+        }
     )*};
 }
 

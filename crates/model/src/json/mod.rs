@@ -1,15 +1,17 @@
 //! DynamoDB's typed JSON, as in `{"S": "text"}`, to and from the stored encoding in one pass.
 
+mod bounded;
 mod read;
 mod write;
 
 use std::fmt;
 
+pub use bounded::{Bounded, bounded};
 use serde::{Deserialize, Serialize, Serializer, ser::Error};
 use serde_json::value::RawValue;
 pub use write::{write_item, write_string};
 
-use crate::{Invalid, Item, Value, ValueRef};
+use crate::{Invalid, Item, Value, ValueRef, echo};
 
 /// Why a request body could not be read.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -29,8 +31,8 @@ pub fn decode<'a, T: Deserialize<'a>>(body: &'a [u8]) -> Result<T, DecodeError> 
     if text.trim_ascii_start().starts_with('[') {
         return Err(DecodeError::Malformed("expected a JSON object".into()));
     }
-    serde_json::from_str(text).map_err(|error| {
-        let report = error.to_string();
+    bounded::within_budget(|| serde_json::from_str(text)).map_err(|error| {
+        let report = echo::reason(&error);
         let position = format!(" at line {} column {}", error.line(), error.column());
         let cause = report.strip_suffix(&position).unwrap_or(&report);
         if let Some(reason) = cause.strip_prefix(REFUSED) {
@@ -48,7 +50,7 @@ const REFUSED: &str = "invalid request: ";
 
 /// A refusal from within a `Deserialize` implementation.
 pub fn refusal<E: serde::de::Error>(reason: impl fmt::Display) -> E {
-    E::custom(format_args!("{REFUSED}{reason}"))
+    E::custom(echo::reason(format_args!("{REFUSED}{reason}")))
 }
 
 fn rendered(write: impl FnOnce(&mut Vec<u8>)) -> String {

@@ -8,13 +8,24 @@ use serde::de::{
 
 use super::refusal;
 use crate::{
-    Invalid, Item, Kind, Name, Value, ValueRef,
+    Invalid, Item, Kind, Name, Value, ValueRef, echo,
     item::{self, MAX_DEPTH},
     number, refuse, varint,
 };
 
 /// No value within DynamoDB's size limit comes near this, though `1E125` takes 126 bytes here.
 const MAX_ENCODED_BYTES: usize = 32 << 20;
+/// Of a set or a map. Sorting takes memory for each, and 2 MB cannot hold so many that differ.
+const MAX_MEMBERS: usize = 750_000;
+
+fn too_large<E: de::Error>() -> E {
+    refusal("Item size has exceeded the maximum allowed size")
+}
+
+fn count_member<E: de::Error>(count: &mut usize) -> Result<(), E> {
+    *count += 1;
+    if *count > MAX_MEMBERS { Err(too_large()) } else { Ok(()) }
+}
 
 impl<'de> Deserialize<'de> for Item {
     fn deserialize<D: Deserializer<'de>>(json: D) -> Result<Self, D::Error> {
@@ -121,7 +132,7 @@ impl<'de> DeserializeSeed<'de> for WithLength<'_> {
     fn deserialize<D: Deserializer<'de>>(self, json: D) -> Result<(), D::Error> {
         let Payload { out, kind, depth } = self.0;
         if out.len() > MAX_ENCODED_BYTES {
-            return Err(refusal("Item size has exceeded the maximum allowed size"));
+            return Err(too_large());
         }
         varint::put_with(out, |out| Payload { out, kind, depth }.deserialize(json))
     }
@@ -184,18 +195,21 @@ impl<'de> Visitor<'de> for Payload<'_> {
             while parts.next_element_seed(Typed { out, depth: depth + 1 })?.is_some() {}
             return Ok(());
         };
-        let mut as_sent = Vec::new();
+        let (mut as_sent, mut count) = (Vec::new(), 0);
         while parts
             .next_element_seed(WithLength(Payload { out: &mut as_sent, kind: member, depth }))?
             .is_some()
-        {}
+        {
+            count_member(&mut count)?;
+        }
         put_set(ValueRef { kind, payload: &as_sent }, out).map_err(refusal)
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut fields: A) -> Result<(), A::Error> {
         let Self { out, depth, .. } = self;
-        let start = out.len();
+        let (start, mut count) = (out.len(), 0);
         while let Some(name) = fields.next_key::<Name>()? {
+            count_member(&mut count)?;
             item::check_name(name.as_bytes()).map_err(refusal)?;
             varint::put_bytes(out, name.as_bytes());
             fields.next_value_seed(Typed { out, depth: depth + 1 })?;
@@ -223,12 +237,12 @@ fn put_set(as_sent: ValueRef, out: &mut Vec<u8>) -> Result<(), Invalid> {
         match as_sent.kind {
             Kind::SS => {
                 let members: Vec<_> = members.map(String::from_utf8_lossy).collect();
-                refuse!(parameter: "Input collection [{}] contains duplicates.", members.join(", "))
+                refuse!(parameter: "Input collection [{}] contains duplicates.", echo::quote(members.join(", ")))
             }
             Kind::BS => {
                 let members: Vec<_> =
                     members.map(|bytes| base64_simd::STANDARD.encode_to_string(bytes)).collect();
-                refuse!(parameter: "Input collection [{}]of type BS contains duplicates.", members.join(", "))
+                refuse!(parameter: "Input collection [{}]of type BS contains duplicates.", echo::quote(members.join(", ")))
             }
             _ => refuse!(parameter: "Input collection contains duplicates."),
         }

@@ -80,7 +80,7 @@ impl Columns {
 fn column_name(path: &Path) -> Name {
     path.steps.iter().fold(path.attribute.clone(), |name, step| match step {
         Step::Field(field) => field.clone(),
-        Step::Index(index) => compact_str::format_compact!("{name}[{index}]"),
+        Step::Index(index) => smol_str::format_smolstr!("{name}[{index}]"),
     })
 }
 

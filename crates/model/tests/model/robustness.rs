@@ -2,7 +2,7 @@
 
 use ebbdb_model::{
     Invalid, Item, Value,
-    expression::{Action, Condition, Operand, Path, Update},
+    expression::{Action, Condition, Names, Operand, Path, Placeholders, Update},
     json::{decode, write_item},
     partiql::Statement,
 };
@@ -117,6 +117,36 @@ fn deeper_nesting_is_refused() {
             assert!(refusal.unwrap().0.contains("levels deep"), "case {position}");
         }
     });
+}
+
+#[test]
+fn a_long_name_is_not_copied_for_each_use() {
+    let names = Names::from([("#long".into(), "n".repeat(65_535).into())]);
+    let condition = Placeholders::new(Some(&names), None).unwrap().condition("", "#long = a.#long").unwrap();
+    assert_eq!(condition.paths()[0].attribute.as_ptr(), names["#long"].as_ptr());
+}
+
+#[test]
+fn a_set_or_map_is_refused_before_millions_of_members_are_sorted() {
+    let (set, map) = (r#""","#.repeat(750_001), r#""a":{"S":""},"#.repeat(750_001));
+    for unfinished in [format!(r#"{{"SS":[{set}"#), format!(r#"{{"M":{{{map}"#)] {
+        let error = decode::<Value>(unfinished.as_bytes()).unwrap_err();
+        assert_eq!(error.to_string(), "Item size has exceeded the maximum allowed size");
+    }
+}
+
+#[test]
+fn an_error_quotes_only_the_start_of_a_long_value() {
+    let long = "é".repeat(100_000);
+    for (json, ending) in [
+        (format!(r#"{{"N": "{long}"}}"#), "..."),
+        (format!(r#"{{"BOOL": "{long}"}}"#), "..."),
+        (format!(r#"{{"SS": ["{long}", "{long}"]}}"#), "é...] contains duplicates."),
+    ] {
+        let message = decode::<Value>(json.as_bytes()).unwrap_err().to_string();
+        assert!(message.len() < 70_000 && message.ends_with(ending), "{ending}");
+    }
+    assert!(Value::number(&long).unwrap_err().to_string().len() < 70_000);
 }
 
 // The inputs below would take minutes if the work grew with the product of their dimensions.
