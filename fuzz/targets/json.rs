@@ -23,7 +23,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         transact_get_items transact_write_items execute_statement batch_execute_statement execute_transaction
         create_table update_table delete_table describe_table list_tables update_continuous_backups
         tag_resource untag_resource list_tags_of_resource
-        update_time_to_live update_expiry_policy explain_item_expiry set_clock
+        update_time_to_live update_expiry_policy forecast_expiry explain_item_expiry set_clock
         list_streams describe_stream get_shard_iterator get_records
     }
     if let Ok(item) = decode::<Item>(input) {

@@ -14,12 +14,12 @@ use serde_json::json;
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     // Real bytes are kept on either side, so that damage reaches past the header from the start.
-    let [which, action, before, after, damage @ ..] = input else { return };
+    let [which, action, at, replaced, damage @ ..] = input else { return };
     let entries: Vec<_> =
         ENTRIES.iter().filter(|(space, ..)| matches!(space, Space::Data | Space::Log)).collect();
     let (space, key, value) = entries[usize::from(*which) % entries.len()];
-    let [before, after] = [before, after].map(|kept| value.len().min(usize::from(*kept)));
-    let damaged = [&value[..before], damage, &value[value.len() - after..]].concat();
+    let (before, rest) = value.split_at(value.len().min(usize::from(*at)));
+    let damaged = [before, damage, rest.get(usize::from(*replaced)..).unwrap_or_default()].concat();
 
     let Ok(db) = database::open(Some((*space, key.clone(), Bytes::from(damaged)))) else { return };
     if *space == Space::Log {
@@ -73,6 +73,7 @@ fn write(db: &Database, action: u8) {
         }
         _ => false,
     };
+    let _ = send(db, Database::forecast_expiry, json!({"TableName": "things"}));
     let _ = send(db, Database::set_clock, json!({"AdvanceMillis": 20_000}));
     let _ = send(db, Database::describe_table, json!({"TableName": "things"}));
 }
