@@ -1,17 +1,17 @@
 //! `ebbdb key`: access keys, through a running server or in a stopped one's directory.
 
-use std::{
-    io::{self, Write},
-    path::PathBuf,
-    time::{Duration, UNIX_EPOCH},
-};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use ebbdb_engine::Database;
 use futures::executor::block_on;
 use serde_json::{Value, from_value, json, to_value};
 
-use crate::client::{Client, Endpoint};
+use crate::{
+    client::{Client, Endpoint},
+    output::{Output, text, time, titled},
+    upkeep::open_existing,
+};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -25,9 +25,8 @@ pub struct Arguments {
     #[arg(long, global = true, value_name = "DIR", conflicts_with = "endpoint_url")]
     data: Option<PathBuf>,
 
-    /// Print the reply as JSON
-    #[arg(long, global = true)]
-    json: bool,
+    #[command(flatten)]
+    output: Output,
 }
 
 #[derive(clap::Subcommand)]
@@ -69,12 +68,11 @@ impl Keys {
             return Ok(Self::Served(arguments.endpoint.client()?.into()));
         };
         let may_be_new = matches!(arguments.action, Action::Create { .. });
-        ensure!(
-            may_be_new || directory.join("FORMAT").exists(),
-            "{} holds no ebbdb data",
-            directory.display()
-        );
-        Ok(Self::Stopped(Database::open_stopped(directory)?))
+        Ok(Self::Stopped(if may_be_new {
+            Database::open_stopped(directory)?
+        } else {
+            open_existing(directory)?
+        }))
     }
 
     fn run(&self, action: &Action) -> Result<Value> {
@@ -117,16 +115,14 @@ impl Keys {
 pub fn run(arguments: &Arguments) -> Result<()> {
     let (reply, keys) = Keys::open(arguments)?.run_and_list(&arguments.action)?;
     let id = text(&reply["AccessKeyId"]);
-    let shown = match arguments.action {
-        _ if arguments.json => format!("{reply:#}\n"),
+    arguments.output.print(&reply, || match arguments.action {
         Action::Create { .. } => {
             format!("AWS_ACCESS_KEY_ID={id}\nAWS_SECRET_ACCESS_KEY={}\n", text(&reply["SecretAccessKey"]))
         }
         Action::List if keys.is_empty() => "There are no keys, so requests need no signature.\n".into(),
         Action::List => table(&keys),
         Action::Revoke { .. } => format!("{id} is revoked.\n"),
-    };
-    io::stdout().write_all(shown.as_bytes())?;
+    })?;
     if !keys.is_empty() && !keys.iter().any(is_full_admin) {
         eprintln!(
             "Note: no key in force is an admin without a table pattern, so none can manage keys. To make one, \
@@ -141,22 +137,14 @@ fn is_full_admin(key: &Value) -> bool {
 }
 
 fn table(keys: &[Value]) -> String {
-    let line = |[id, role, state, created, tables]: [&str; 5]| {
-        format!("{id:20}  {role:5}  {state:7}  {created:20}  {tables}\n")
-    };
     let rows = keys.iter().map(|key| {
-        let created = UNIX_EPOCH + Duration::from_millis(key["CreatedAtMillis"].as_u64().unwrap_or_default());
-        line([
+        [
             text(&key["AccessKeyId"]),
-            &text(&key["Role"]).to_lowercase(),
-            if key["Revoked"] == true { "revoked" } else { "active" },
-            &humantime::format_rfc3339_seconds(created).to_string(),
-            key["TablePattern"].as_str().unwrap_or("(all)"),
-        ])
+            text(&key["Role"]).to_lowercase(),
+            if key["Revoked"] == true { "revoked" } else { "active" }.into(),
+            time(&key["CreatedAtMillis"]),
+            key.get("TablePattern").map_or("(all)".into(), text),
+        ]
     });
-    line(["ID", "ROLE", "STATE", "CREATED", "TABLES"]) + &rows.collect::<String>()
-}
-
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
+    titled(["ID", "ROLE", "STATE", "CREATED", "TABLES"], rows)
 }

@@ -1,13 +1,29 @@
 //! The `ebbdb` command.
 
+mod backup;
 mod client;
+mod clock;
+mod demo;
+mod exit;
+mod expiry;
+mod item_key;
 mod key;
 mod network;
+mod output;
 mod serve;
+mod ttl;
+mod upkeep;
+mod watch;
 
-use std::process::ExitCode;
+use std::{
+    io::{self, Write},
+    process::ExitCode,
+};
 
-use clap::Parser;
+use anyhow::Result;
+use clap::{CommandFactory, Parser};
+use clap_complete::Shell;
+use tracing::Level;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -18,18 +34,56 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 enum Command {
     /// Run the server
     Serve(serve::Arguments),
+    /// Show, change and forecast a table's expiry
+    Expiry(expiry::Arguments),
+    /// Show or change one item's own TTL
+    Ttl(ttl::Arguments),
+    /// Print a table's expiries as they happen
+    Watch(watch::Arguments),
+    /// Show the server's time, move its test clock, or accept a leap of the real one
+    Clock(clock::Arguments),
     /// Create, list and revoke access keys
     Key(key::Arguments),
+    /// Copy the whole database of a running server to a file
+    Backup(backup::Backup),
+    /// Make a new data directory from a backup, with expiry held
+    Restore(backup::Restore),
+    /// Verify that files, items, indexes, the expiry queue and the counters agree
+    Check(upkeep::Arguments),
+    /// Rid the data directory now of all that has been removed or overwritten
+    Erase(upkeep::Arguments),
+    /// Print a shell's completion script
+    Completions { shell: Shell },
 }
 
 fn main() -> ExitCode {
     let command = Command::parse();
-    tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).init();
-    let outcome = match command {
+    let log = tracing_subscriber::fmt().with_writer(io::stderr).with_target(false);
+    match &command {
+        Command::Serve(arguments) if arguments.log_format == serve::LogFormat::Json => {
+            log.json().flatten_event(true).init()
+        }
+        Command::Serve(_) => log.init(),
+        _ => log.with_max_level(Level::WARN).init(),
+    }
+    exit::report(match command {
         Command::Serve(arguments) => serve::run(&arguments),
+        Command::Expiry(arguments) => arguments.run(),
+        Command::Ttl(arguments) => arguments.run(),
+        Command::Watch(arguments) => arguments.run(),
+        Command::Clock(arguments) => arguments.run(),
         Command::Key(arguments) => key::run(&arguments),
-    };
-    outcome
-        .inspect_err(|error| eprintln!("ebbdb: {error:#}"))
-        .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+        Command::Backup(arguments) => arguments.run(),
+        Command::Restore(arguments) => arguments.run(),
+        Command::Check(arguments) => arguments.check(),
+        Command::Erase(arguments) => arguments.erase(),
+        Command::Completions { shell } => print_completions(shell),
+    })
+}
+
+fn print_completions(shell: Shell) -> Result<()> {
+    // Generating straight into a closed pipe would panic.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Command::command(), "ebbdb", &mut script);
+    Ok(io::stdout().write_all(&script)?)
 }

@@ -2,6 +2,7 @@
 
 use std::{
     io::{self, Write},
+    num::NonZeroUsize,
     path::PathBuf,
     time::Duration,
 };
@@ -10,7 +11,10 @@ use anyhow::{Context, Result, ensure};
 use clap::builder::BoolishValueParser;
 use ebbdb_engine::{Database, ExpiryPolicy, Options, TestClock, Timestamp};
 
-use crate::network::{Network, listen};
+use crate::{
+    demo,
+    network::{Network, listen},
+};
 
 /// Closing waits for any compaction under way. That can take long, and is safe to abandon.
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(3);
@@ -28,6 +32,10 @@ pub struct Arguments {
     /// Keep data in memory only, and lose it on exit
     #[arg(long, env = "EBBDB_IN_MEMORY", value_parser = BoolishValueParser::new())]
     in_memory: bool,
+
+    /// Start with throwaway tables in memory, whose items expire as you watch them in the console
+    #[arg(long, env = "EBBDB_DEMO", value_parser = BoolishValueParser::new())]
+    demo: bool,
 
     /// Use a clock that stands still until SetClock moves it, starting at the given time or now
     #[arg(
@@ -48,6 +56,14 @@ pub struct Arguments {
     #[arg(long, env = "EBBDB_TTL_UNDO_WINDOW", value_name = "DURATION", default_value = "1h", value_parser = humantime::parse_duration)]
     ttl_undo_window: Duration,
 
+    /// How long removed and overwritten items may stay in the files of the data directory
+    #[arg(long, env = "EBBDB_ERASE_WITHIN", value_name = "DURATION", default_value = "24h", value_parser = parse_erase_within)]
+    erase_within: Duration,
+
+    /// The most writes that may wait to be committed; more are throttled
+    #[arg(long, env = "EBBDB_MAX_QUEUED_WRITES", value_name = "COUNT", default_value = "2048")]
+    max_queued_writes: NonZeroUsize,
+
     /// The memory to plan for, which sizes the cache, the write buffers and the bytes in flight
     #[arg(long, env = "EBBDB_MEMORY", value_name = "SIZE", default_value = "512MiB", value_parser = parse_memory)]
     memory: u64,
@@ -56,8 +72,24 @@ pub struct Arguments {
     #[arg(long, env = "EBBDB_REGION", default_value = "us-east-1", value_parser = parse_region)]
     region: String,
 
+    /// How each line of the log is written to standard error
+    #[arg(long, env = "EBBDB_LOG_FORMAT", value_name = "FORMAT", default_value = "text", ignore_case = true)]
+    pub log_format: LogFormat,
+
     #[command(flatten)]
     network: Network,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum LogFormat {
+    Text,
+    Json,
+}
+
+fn parse_erase_within(text: &str) -> Result<Duration> {
+    let within = humantime::parse_duration(text)?;
+    ensure!(within >= Duration::from_secs(1), "the least is 1s");
+    Ok(within)
 }
 
 fn parse_test_clock(text: &str) -> Result<TestClock> {
@@ -98,12 +130,15 @@ impl Arguments {
             reset_clock: self.reset_clock,
             default_expiry_policy: self.default_expiry_policy.clone().unwrap_or_default(),
             ttl_undo_window: self.ttl_undo_window,
+            erase_within: self.erase_within,
+            max_queued_writes: self.max_queued_writes.get(),
             memory_bytes: (self.memory - FIXED_MEMORY_BYTES).max(self.memory / 4),
             region: self.region.clone(),
             ..Options::default()
         };
-        if self.in_memory {
-            ensure!(self.data.is_none(), "--in-memory keeps nothing on disk, so it cannot go with --data");
+        if self.in_memory || self.demo {
+            let flag = if self.demo { "--demo" } else { "--in-memory" };
+            ensure!(self.data.is_none(), "{flag} keeps nothing on disk, so it cannot go with --data");
             return Ok((Database::in_memory(options)?, "in memory only".into()));
         }
         let directory = self.data.clone().unwrap_or_else(|| "./ebbdb-data".into());
@@ -124,6 +159,9 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             network.check_exposure(address, opened.0.requires_keys())?;
             (listen(address)?, opened)
         };
+        if arguments.demo {
+            demo::start(&database).await?;
+        }
         let stop = stop_signal()?;
         let scheme = if settings.tls.is_some() { "https" } else { "http" };
         let endpoint = format!("{scheme}://{}", listener.local_addr()?);
@@ -135,9 +173,11 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         };
         let greeting = format!(
             "ebbdb is listening on {endpoint} with its data {place}{clock}\n\
-             {invitation} aws dynamodb list-tables --region {} --endpoint-url {endpoint}\n",
+             {invitation} aws dynamodb list-tables --region {} --endpoint-url {endpoint}\n\
+             The console is at {endpoint}/console\n",
             arguments.region
         );
+        database.warnings().iter().for_each(|warning| tracing::warn!("{warning}"));
         // A closed standard output is no reason not to serve.
         let _ = io::stdout().write_all(greeting.as_bytes());
         ebbdb_server::serve(listener, database.clone(), settings, stop).await?;

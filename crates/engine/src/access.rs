@@ -51,6 +51,11 @@ impl Grant {
     }
 }
 
+/// Without a grant there are no keys, and every table is shown.
+pub(crate) fn shows(grant: Option<&Grant>, table: &str) -> bool {
+    grant.is_none_or(|grant| grant.covers(table))
+}
+
 fn matches(pattern: &str, name: &str) -> bool {
     let Some((first, rest)) = pattern.split_once('*') else { return pattern == name };
     let (middle, last) = rest.rsplit_once('*').unwrap_or(("", rest));

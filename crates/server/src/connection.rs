@@ -49,6 +49,8 @@ impl Connection {
         });
         let connection = http1::Builder::new()
             .keep_alive(!self.peer.is_surplus)
+            // A write whose client hangs up is still queued, so it must go on counting against the limits.
+            .half_close(true)
             .max_header_size(MAX_HEAD_BYTES)
             .max_buf_size(READ_BUFFER_BYTES)
             .serve_connection(TokioIo::new(socket), answer);

@@ -33,7 +33,13 @@ pub(crate) enum Failure {
     UnknownKey,
     #[error("{0}")]
     InvalidSignature(String),
-    #[error("Operations are sent by POST with an X-Amz-Target header; the only page is /healthz")]
+    #[error(
+        "This server has keys: send one's id and secret as the user and password of Basic authentication"
+    )]
+    NeedsPassword,
+    #[error(
+        "Operations are sent by POST with an X-Amz-Target header; the pages are /console, /healthz and /metrics"
+    )]
     NoSuchPage,
 }
 
@@ -52,18 +58,20 @@ impl Failure {
             Self::Engine(error) if error.is_internal() => StatusCode::INTERNAL_SERVER_ERROR,
             Self::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
             Self::NotLocal(_) => StatusCode::FORBIDDEN,
+            Self::NeedsPassword => StatusCode::UNAUTHORIZED,
             Self::NoSuchPage => StatusCode::NOT_FOUND,
             _ => StatusCode::BAD_REQUEST,
         }
     }
 
-    fn exception(&self) -> String {
-        let (namespace, name) = match self {
+    /// Its namespace and its name.
+    pub fn exception(&self) -> (&'static str, &'static str) {
+        match self {
             Self::Malformed(_) => (SERVICE, "SerializationException"),
             Self::UnknownOperation(_) | Self::NoSuchPage => (SERVICE, "UnknownOperationException"),
             Self::Throttled(_) => THROTTLING,
             Self::NotLocal(_) => (SERVICE, "AccessDeniedException"),
-            Self::Unsigned => (SERVICE, "MissingAuthenticationTokenException"),
+            Self::Unsigned | Self::NeedsPassword => (SERVICE, "MissingAuthenticationTokenException"),
             Self::IncompleteSignature(_) => (SERVICE, "IncompleteSignatureException"),
             Self::UnknownKey => (SERVICE, "UnrecognizedClientException"),
             Self::InvalidSignature(_) => (SERVICE, "InvalidSignatureException"),
@@ -97,8 +105,7 @@ impl Failure {
                 | Error::ErasureOverdue(_)
                 | Error::Closed => (DYNAMODB, "InternalServerError"),
             },
-        };
-        format!("{namespace}#{name}")
+        }
     }
 }
 
@@ -109,7 +116,8 @@ const THROTTLING: (&str, &str) = ("com.amazon.coral.availability", "ThrottlingEx
 
 impl ToJson for Failure {
     fn write(&self, out: &mut Vec<u8>) {
-        let reply = Object::new(out).field("__type", self.exception().as_str());
+        let (namespace, name) = self.exception();
+        let reply = Object::new(out).field("__type", format!("{namespace}#{name}").as_str());
         let message = self.to_string();
         // The service model spells `Message` with a capital for just these two.
         match self {

@@ -1,8 +1,11 @@
 //! One HTTP request in, one response out.
 
-use std::sync::{
-    Arc,
-    atomic::{AtomicU64, Ordering::Relaxed},
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+    time::Instant,
 };
 
 use bytes::Bytes;
@@ -10,19 +13,21 @@ use ebbdb_engine::{AccessKey, Database};
 use hyper::{
     Method, Request, Response, StatusCode,
     body::Incoming,
-    header::{CONTENT_TYPE, HOST, HeaderName, HeaderValue},
+    header::{CONTENT_TYPE, HOST, HeaderName, HeaderValue, WWW_AUTHENTICATE},
     http::request::Parts,
 };
 
 use crate::{
     Settings,
     body::{self, ReplyBody},
+    console,
     failure::Failure,
     json::to_json,
     limits::{Activity, Budget, Charge, Phase, Shortages},
     local::refuse_web_pages,
+    metrics::Metrics,
     operations::{self, Answer, Call},
-    signature::{Claim, LastSigningKey},
+    signature::{Claim, LastSigningKey, basic_key},
 };
 
 const TARGET: HeaderName = HeaderName::from_static("x-amz-target");
@@ -31,6 +36,7 @@ const CRC32: HeaderName = HeaderName::from_static("x-amz-crc32");
 
 const JSON: HeaderValue = HeaderValue::from_static("application/x-amz-json-1.0");
 const TEXT: HeaderValue = HeaderValue::from_static("text/plain; charset=utf-8");
+const METRICS: HeaderValue = HeaderValue::from_static("text/plain; version=0.0.4; charset=utf-8");
 const BINARY: HeaderValue = HeaderValue::from_static("application/octet-stream");
 
 type Reply = Response<ReplyBody>;
@@ -41,6 +47,7 @@ pub(crate) struct Service {
     pub settings: Settings,
     pub budget: Arc<Budget>,
     pub connection_shortages: Shortages,
+    metrics: Metrics,
     /// Starts at random, so that ids differ from those of other runs.
     next_request_id: AtomicU64,
 }
@@ -69,6 +76,7 @@ impl Service {
             budget: Budget::new(settings.limits.bytes_in_flight),
             connection_shortages: Shortages::of("connections"),
             settings,
+            metrics: Metrics::new(),
             next_request_id: fastrand::u64(..).into(),
         }
     }
@@ -78,6 +86,8 @@ impl Service {
         let reply = match (&head.method, head.uri.path()) {
             (&Method::POST, _) => self.call(&head, &mut body, peer).await,
             (&Method::GET | &Method::HEAD, "/" | "/healthz") => self.health(&head),
+            (&Method::GET | &Method::HEAD, "/metrics") => Box::pin(self.metrics(&head)).await,
+            (&Method::GET | &Method::HEAD, path) if path.starts_with("/console") => self.console(&head),
             _ => Err(Failure::NoSuchPage),
         };
         body::discard(body);
@@ -115,17 +125,28 @@ impl Service {
     }
 
     async fn call(&self, head: &Parts, body: &mut Incoming, peer: &Peer) -> Result<Reply, Failure> {
-        let request = self.admit(head, body, peer).await?;
+        let request = self
+            .admit(head, body, peer)
+            .await
+            .inspect_err(|failure| self.metrics.count_error("unread", failure))?;
         let header = |name| head.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
         let target = header(TARGET);
         // The size of a reply is known only once it is made, and one that tells of a change cannot
         // then be withheld. So such a request is refused beforehand, while others are in the way.
         if self.budget.is_overdrawn() && !operations::only_reads(target) {
-            return Err(self.budget.refusal());
+            return Err(self.budget.refusal())
+                .inspect_err(|failure| self.metrics.count_error("unread", failure));
         }
         let call = Call { database: &self.database, key: request.key.as_deref(), body: &request.body };
-        let answer = operations::dispatch(call, target, || header(HOST)).await?;
+        let started = Instant::now();
+        let answer = operations::dispatch(call, target, || header(HOST)).await;
         drop(request);
+        let reply = answer.and_then(|answer| self.send(answer, target, peer));
+        self.metrics.observe(target, started.elapsed(), reply.as_ref().err());
+        reply
+    }
+
+    fn send(&self, answer: Answer, target: &str, peer: &Peer) -> Result<Reply, Failure> {
         Ok(match answer {
             Answer::Json(json) => {
                 let mut charge = Charge::default();
@@ -143,11 +164,34 @@ impl Service {
         })
     }
 
-    /// Open to anyone, except web pages where nothing else would keep them out.
-    fn health(&self, head: &Parts) -> Result<Reply, Failure> {
-        if !self.database.requires_keys() {
-            refuse_web_pages(&head.headers, self.settings.allow_unauthenticated_network)?;
+    /// For what is open to anyone, except web pages where nothing else would keep them out.
+    fn admit_anyone(&self, head: &Parts) -> Result<(), Failure> {
+        if self.database.requires_keys() {
+            return Ok(());
         }
+        refuse_web_pages(&head.headers, self.settings.allow_unauthenticated_network)
+    }
+
+    /// Its files hold no data: it gets that as any other client does.
+    fn console(&self, head: &Parts) -> Result<Reply, Failure> {
+        self.admit_anyone(head)?;
+        Ok(console::page(head.uri.path()).ok_or(Failure::NoSuchPage)?.map(ReplyBody::Whole))
+    }
+
+    async fn metrics(&self, head: &Parts) -> Result<Reply, Failure> {
+        let key = if self.database.requires_keys() {
+            Some(basic_key(&head.headers, &self.database).ok_or(Failure::NeedsPassword)?)
+        } else {
+            self.admit_anyone(head).map(|()| None)?
+        };
+        let page = self.metrics.page(&self.database, key.as_ref().map(|key| &key.grant)).await?;
+        let mut charge = Charge::default();
+        charge.cover(&self.budget, page.capacity())?;
+        Ok(self.whole(StatusCode::OK, METRICS, page, charge))
+    }
+
+    fn health(&self, head: &Parts) -> Result<Reply, Failure> {
+        self.admit_anyone(head)?;
         let (status, mut text) = match self.database.health() {
             Ok(()) => (StatusCode::OK, "healthy\n".to_owned()),
             Err(failure) => (StatusCode::SERVICE_UNAVAILABLE, format!("unhealthy: {failure}\n")),
@@ -163,7 +207,11 @@ impl Service {
         // A refusal can be large: it may quote the request, or hold the items that failed conditions.
         let json = to_json(failure);
         let charge = Charge::insist(&self.budget, json.capacity());
-        self.whole(failure.status(), JSON, json, charge)
+        let mut reply = self.whole(failure.status(), JSON, json, charge);
+        if let Failure::NeedsPassword = failure {
+            reply.headers_mut().insert(WWW_AUTHENTICATE, HeaderValue::from_static("Basic realm=\"ebbdb\""));
+        }
+        reply
     }
 
     fn whole(&self, status: StatusCode, content_type: HeaderValue, body: Vec<u8>, charge: Charge) -> Reply {

@@ -2,12 +2,14 @@
 
 mod body;
 mod connection;
+mod console;
 mod failure;
 mod http;
 mod json;
 mod limits;
 mod local;
 mod lockstep;
+mod metrics;
 mod operations;
 pub mod signature;
 mod tls;

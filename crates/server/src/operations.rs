@@ -3,12 +3,16 @@
 //! A new operation is a line here, and a line in the engine's `needs.rs` that names its tables. It
 //! does not compile without both.
 
+use std::io;
+
+use bytes::Bytes;
 use ebbdb_engine::{
     AccessKey, Database,
     Role::{self, Admin, Read, Write},
     api::{Needs, NoParameters},
 };
 use ebbdb_model::json::decode;
+use futures::{StreamExt, TryStreamExt};
 use serde::Deserialize;
 use serde_json::json;
 
@@ -32,7 +36,6 @@ const ONLY_IN_AWS: [&str; 8] = [
 
 pub(crate) enum Answer {
     Json(Vec<u8>),
-    #[expect(dead_code, reason = "no operation has a reply this large yet")]
     Streamed(Pieces),
 }
 
@@ -108,7 +111,25 @@ pub(crate) async fn dispatch<'a>(
             "DescribeContinuousBackups" => serde!(Read, describe_continuous_backups),
             "UpdateContinuousBackups" => serde!(Admin, update_continuous_backups),
 
-            // These two say nothing of any table, so every key may ask.
+            "CreateBackup" => serde!(Admin, create_backup),
+            "DeleteBackup" => serde!(Admin, delete_backup),
+            "RestoreTableFromBackup" => serde!(Admin, restore_table_from_backup),
+            "DescribeBackup" => serde!(Read, describe_backup),
+            "ListBackups" => serde!(Read, list_backups_within, grant),
+            "DownloadBackup" => {
+                let NoParameters {} = call.request(Admin)?;
+                let pieces = Box::pin(database.backup()).await?.map_ok(Bytes::from);
+                let pieces = pieces.inspect_err(|cause| tracing::error!("a backup failed: {cause}"));
+                Answer::Streamed(pieces.map_err(io::Error::other).boxed())
+            }
+            "CheckDatabase" => serde!(Admin, check),
+            "Erase" => serde!(Admin, erase),
+
+            // These say nothing of any table, so every key may ask.
+            "DescribeServer" => {
+                let NoParameters {} = decode(call.body)?;
+                Answer::json(&Serde(database.describe_server(grant)))
+            }
             "DescribeLimits" => Answer::json(&Serde(database.describe_limits(decode(call.body)?).await?)),
             "DescribeEndpoints" => {
                 let NoParameters {} = decode(call.body)?;
@@ -121,6 +142,9 @@ pub(crate) async fn dispatch<'a>(
             "UpdateExpiryPolicy" => serde!(Admin, update_expiry_policy),
             "DescribeExpiry" => serde!(Read, describe_expiry),
             "ExplainItemExpiry" => serde!(Read, explain_item_expiry),
+            "ForecastExpiry" => serde!(Read, forecast_expiry),
+            "ResumeExpiry" => serde!(Admin, resume_expiry),
+            "AcceptClock" => serde!(Admin, accept_clock),
             "SetClock" => serde!(Admin, set_clock),
 
             "CreateAccessKey" => serde!(Admin, create_access_key),

@@ -24,6 +24,8 @@ DescribeTable {"TableName": "$T"}
 DescribeTimeToLive {"TableName": "$T"}
 DescribeExpiry {"TableName": "$T"}
 ExplainItemExpiry {"TableName": "$T"}
+ForecastExpiry {"TableName": "$T"}
+DescribeBackup {"BackupArn": "$ARN/backup/none"}
 DescribeContinuousBackups {"TableName": "$T"}
 ListTagsOfResource {"ResourceArn": "$ARN"}
 DescribeStream {"StreamArn": "$STREAM"}
@@ -31,6 +33,8 @@ GetShardIterator {"StreamArn": "$STREAM"}
 GetRecords {"ShardIterator": "$ITERATOR"}
 ListTables {}
 ListStreams {}
+ListBackups {}
+DescribeServer {}
 DescribeLimits {}
 DescribeEndpoints {}
 PutItem {"TableName": "$T"}
@@ -46,9 +50,17 @@ UpdateTable {"TableName": "$T"}
 DeleteTable {"TableName": "$T"}
 UpdateTimeToLive {"TableName": "$T"}
 UpdateExpiryPolicy {"TableName": "$T"}
+ResumeExpiry {"TableName": "$T"}
+CreateBackup {"TableName": "$T"}
+DeleteBackup {"BackupArn": "$ARN/backup/none"}
+RestoreTableFromBackup {"BackupArn": "$ARN/backup/none", "TargetTableName": "mine-again"}
 UpdateContinuousBackups {"TableName": "$T"}
 TagResource {"ResourceArn": "$ARN"}
 UntagResource {"ResourceArn": "$ARN"}
+DownloadBackup {}
+CheckDatabase {}
+Erase {}
+AcceptClock {}
 SetClock {}
 CreateAccessKey {}
 ListAccessKeys {}
@@ -115,7 +127,8 @@ impl Shared {
 
     fn allows(&self, key: &Key, operation: &str, template: &str, table: &str) -> bool {
         let reply = self.call(key, operation, template, table);
-        let got_past = ["Validation", "ResourceNotFound", "DuplicateItem", "TransactionCanceled"];
+        let got_past =
+            ["Validation", "ResourceNotFound", "BackupNotFound", "DuplicateItem", "TransactionCanceled"];
         let is_allowed =
             reply.status == 200 || got_past.iter().any(|name| reply.is(&format!("{name}Exception")));
         assert!(is_allowed || reply.is("AccessDeniedException"), "{operation}: {reply:?}");
@@ -180,6 +193,7 @@ fn one_table_outside_the_pattern_denies_the_whole_request_wherever_it_is_named()
     let mut cases = vec![
         ("GetItem", r#"{"TableName": "$ARN"}"#.into()),
         ("ListStreams", r#"{"TableName": "$T"}"#.into()),
+        ("ListBackups", r#"{"TableName": "$T"}"#.into()),
         ("BatchGetItem", r#"{"RequestItems": {"mine": {}, "$ARN": {}}}"#.into()),
         ("BatchWriteItem", r#"{"RequestItems": {"mine": [], "$ARN": []}}"#.into()),
         (

@@ -60,6 +60,7 @@ choices! {
     }
     ReturnOnFailure { AllOld = "ALL_OLD", None = "NONE" }
     ReturnCapacity { Indexes = "INDEXES", Total = "TOTAL", None = "NONE" }
+    ReturnExpiry { Own = "OWN", All = "ALL" }
     ReturnMetrics { Size = "SIZE", None = "NONE" }
     Select {
         SpecificAttributes = "SPECIFIC_ATTRIBUTES", Count = "COUNT", AllAttributes = "ALL_ATTRIBUTES",

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use ebbdb_model::{Item, Name, expression::Names};
 
 use super::{
-    ConsumedCapacity, ReturnCapacity, TableName,
+    ConsumedCapacity, ReturnCapacity, ReturnExpiry, TableName,
     capacity::{Access, Meter},
     constraints::Constraints,
     expressions::{self, PROJECTION},
@@ -26,6 +26,7 @@ requests! {
         /// Every read is consistent; this changes only the capacity reported.
         pub consistent_read: Option<bool>,
         pub return_consumed_capacity: Option<ReturnCapacity>,
+        pub return_expiry: Option<ReturnExpiry>,
     }
 }
 
@@ -76,13 +77,15 @@ impl GetItem {
         self.table_name.checked()?;
         Constraints::default()
             .choice("returnConsumedCapacity", &self.return_consumed_capacity)
+            .choice("returnExpiry", &self.return_expiry)
             .required("key", &self.key)
             .finish()?;
         let selection = selection(
             &self.projection_expression,
             &self.expression_attribute_names,
             &self.attributes_to_get,
-        )?;
+        )?
+        .returning(&self.return_expiry)?;
         Ok(KeyedRead {
             table_name: self.table_name.as_str().into(),
             key: self.key.clone().unwrap_or_default(),

@@ -10,7 +10,7 @@ use ebbdb_model::{
 };
 
 use super::{
-    ConditionalOperator, ConsumedCapacity, LegacyCondition, ReturnCapacity, Select, TableName,
+    ConditionalOperator, ConsumedCapacity, LegacyCondition, ReturnCapacity, ReturnExpiry, Select, TableName,
     capacity::{Access, Meter},
     constraints::Constraints,
     expressions::{self, PROJECTION},
@@ -42,6 +42,7 @@ macro_rules! page_request {
                 pub exclusive_start_key: Option<Item>,
                 pub consistent_read: Option<bool>,
                 pub return_consumed_capacity: Option<ReturnCapacity>,
+                pub return_expiry: Option<ReturnExpiry>,
             }
         }
 
@@ -62,6 +63,7 @@ macro_rules! page_request {
                     start: &self.exclusive_start_key,
                     consistent: self.consistent_read,
                     capacity: &self.return_consumed_capacity,
+                    expiry: &self.return_expiry,
                 }
             }
         }
@@ -105,6 +107,7 @@ struct Common<'a> {
     start: &'a Option<Item>,
     consistent: Option<bool>,
     capacity: &'a Option<ReturnCapacity>,
+    expiry: &'a Option<ReturnExpiry>,
 }
 
 enum Keys {
@@ -126,6 +129,7 @@ impl<'a> Common<'a> {
         constraints
             .choice("returnConsumedCapacity", self.capacity)
             .choice("conditionalOperator", self.joiner)
+            .choice("returnExpiry", self.expiry)
             .choice("select", self.select)
             .list("attributesToGet", self.attributes_to_get, 1..=usize::MAX)
             .name("indexName", self.index_name);
@@ -179,7 +183,8 @@ impl<'a> Common<'a> {
         placeholders.finish()?;
         self.check_select()?;
         let selection =
-            Selection::new(filter.or(legacy::condition(self.legacy_filter, self.joiner)?), shape)?;
+            Selection::new(filter.or(legacy::condition(self.legacy_filter, self.joiner)?), shape)?
+                .returning(self.expiry)?;
         Ok(ParsedPage { common: self, keys, selection })
     }
 }

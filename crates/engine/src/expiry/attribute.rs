@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use ebbdb_model::ValueRef;
 use serde::{Deserialize, Serialize};
 
 use super::Generation;
@@ -35,6 +36,10 @@ pub enum Suspect {
 }
 
 impl Suspect {
+    pub fn of(value: ValueRef, now: Timestamp) -> Option<Self> {
+        read_ttl(value, now).1
+    }
+
     pub fn explanation(self) -> &'static str {
         match self {
             Self::NotANumber => "is not a Number, so it is ignored",
@@ -58,19 +63,24 @@ impl TtlAttribute {
     /// The deadline that the record's attribute gives, and what is odd about it.
     #[inline]
     pub fn read(&self, record: &Record) -> (Option<Timestamp>, Option<Suspect>) {
-        let ignored = |why| (None, Some(why));
-        let Some(value) = record.item.get(&self.name) else { return (None, None) };
-        let Some(seconds) = value.as_number() else { return ignored(Suspect::NotANumber) };
-        if !seconds.is_positive() {
-            return ignored(Suspect::NotPositive);
-        }
-        // Dropping a fraction of a millisecond changes no answer, since "now" has none.
-        let deadline =
-            seconds.scaled(3).and_then(|millis| Timestamp::from_millis(millis as u64).unless_never());
-        let Some(deadline) = deadline else { return ignored(Suspect::TooLarge) };
-        if deadline + FIVE_YEARS < record.modified_at.max(self.enabled_at) {
-            return ignored(Suspect::TooOld);
-        }
-        (Some(deadline), (deadline.millis() / 1000 >= LIKELY_MILLISECONDS).then_some(Suspect::Milliseconds))
+        let judged_at = record.modified_at.max(self.enabled_at);
+        record.item.get(&self.name).map_or((None, None), |value| read_ttl(value, judged_at))
     }
+}
+
+/// The deadline that `value` gives as a TTL attribute that is written at `now`, and what is odd about it.
+#[inline]
+pub fn read_ttl(value: ValueRef, now: Timestamp) -> (Option<Timestamp>, Option<Suspect>) {
+    let ignored = |why| (None, Some(why));
+    let Some(seconds) = value.as_number() else { return ignored(Suspect::NotANumber) };
+    if !seconds.is_positive() {
+        return ignored(Suspect::NotPositive);
+    }
+    // Dropping a fraction of a millisecond changes no answer, since "now" has none.
+    let deadline = seconds.scaled(3).and_then(|millis| Timestamp::from_millis(millis as u64).unless_never());
+    let Some(deadline) = deadline else { return ignored(Suspect::TooLarge) };
+    if deadline + FIVE_YEARS < now {
+        return ignored(Suspect::TooOld);
+    }
+    (Some(deadline), (deadline.millis() / 1000 >= LIKELY_MILLISECONDS).then_some(Suspect::Milliseconds))
 }

@@ -7,8 +7,8 @@ mod attribute;
 mod policy;
 pub(crate) mod reserved;
 
-pub use attribute::Suspect;
 pub(crate) use attribute::TtlAttribute;
+pub use attribute::{Suspect, read_ttl};
 pub use policy::{ExpiredReads, ExpiryPolicy, PolicyChange, Removal, WhenFull};
 use serde::{Deserialize, Serialize};
 
@@ -29,6 +29,12 @@ pub enum Rule {
     Attribute = 1,
     MaxAge = 2,
     Item = 3,
+}
+
+impl Rule {
+    pub fn name(self) -> &'static str {
+        ["NONE", "ATTRIBUTE", "MAX_AGE", "ITEM"][self as usize]
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -8,12 +8,13 @@ use std::time::Duration;
 use ebbdb_model::{Invalid, Item, Value, ValueRef, expression::Path, refuse};
 
 use super::{ExpiryPolicy, Fate, attribute::FIVE_YEARS};
-use crate::{Timestamp, record::Record};
+use crate::{Timestamp, api::ReturnExpiry, record::Record};
 
 const PREFIX: &str = "ebb:";
 const TTL: &str = "ebb:ttl_ms";
 const EXPIRES_AT: &str = "ebb:expires_at_ms";
 const MODIFIED_AT: &str = "ebb:modified_at_ms";
+const RULE: &str = "ebb:rule";
 const NEVER: &str = "never";
 
 type Result<T> = std::result::Result<T, Invalid>;
@@ -57,6 +58,25 @@ pub(crate) fn overlay(item: &Item, record: &Record, fate: &Fate, now: Timestamp)
     ];
     let present = values.iter().filter_map(|(name, value)| Some((name.as_bytes(), value.as_ref()?.view())));
     Item::from_attributes(item.attributes().chain(present))
+}
+
+/// `item` with what `wanted` adds to it.
+pub(crate) fn with_expiry(
+    item: &Item,
+    wanted: &ReturnExpiry,
+    record: &Record,
+    fate: &Fate,
+    now: Timestamp,
+) -> Item {
+    let with = |item: &Item, name, value| item.merged(&Item::from([(name, value)]));
+    match (wanted, record.own) {
+        (ReturnExpiry::All, _) => {
+            with(&overlay(item, record, fate, now), RULE, fate.deadline.rule.name().into())
+        }
+        (_, Some(Timestamp::NEVER)) => with(item, TTL, NEVER.into()),
+        (_, Some(own)) => with(item, EXPIRES_AT, Value::from(own.millis() as i64)),
+        (_, None) => item.clone(),
+    }
 }
 
 pub(crate) fn strip(item: &Item) -> Item {

@@ -9,6 +9,7 @@ use ebbdb_model::{
     expression::{Condition, Path, Projection},
     key::KeyRange,
     partiql::Columns,
+    refuse,
 };
 use ebbdb_store::{Bytes, Snapshot, Space};
 use futures::{Stream, StreamExt};
@@ -16,7 +17,8 @@ use page::ENTRIES_PER_TURN;
 pub(crate) use page::{Page, PageRequest, Source};
 
 use crate::{
-    Error, Result,
+    Error, Result, Timestamp,
+    api::ReturnExpiry,
     catalog::{Catalog, Table},
     database::Published,
     expiry::{Fate, reserved},
@@ -121,7 +123,7 @@ impl View {
         key: &[u8],
         selection: &Selection,
     ) -> Result<(Option<Item>, usize)> {
-        let Some(record) = self.stored(key).await? else { return Ok((None, 0)) };
+        let Some(mut record) = self.stored(key).await? else { return Ok((None, 0)) };
         let fate = self.judge(table, &record);
         if fate.is_hidden(self.now.at) {
             if table.expiry.removes_on_access(&fate, self.now) {
@@ -131,7 +133,8 @@ impl View {
         }
         let overlaid =
             selection.names_reserved.then(|| reserved::overlay(&record.item, &record, &fate, self.now.at));
-        Ok((selection.apply(overlaid.as_ref(), record.item), record.size))
+        let whole = selection.whole(std::mem::take(&mut record.item), &record, &fate, self.now.at);
+        Ok((selection.apply(overlaid.as_ref(), whole), record.size))
     }
 }
 
@@ -150,14 +153,36 @@ pub(crate) struct Selection {
     filter: Option<Condition>,
     shape: Shape,
     names_reserved: bool,
+    expiry: Option<ReturnExpiry>,
 }
 
 impl Selection {
     pub fn new(filter: Option<Condition>, shape: Shape) -> Result<Self> {
-        let mut selection = Self { filter, shape, names_reserved: false };
+        let mut selection = Self { filter, shape, names_reserved: false, expiry: None };
         selection.names_reserved =
             reserved::are_named(selection.filtered_paths().into_iter().chain(selection.returned_paths()))?;
         Ok(selection)
+    }
+
+    pub fn returning(self, expiry: &Option<ReturnExpiry>) -> Result<Self> {
+        if expiry.is_some() && !matches!(self.shape, Shape::Whole) {
+            refuse!("ReturnExpiry is for whole items: name the ebb: attributes in the projection instead");
+        }
+        Ok(Self { expiry: expiry.clone(), ..self })
+    }
+
+    /// Whether an index entry alone is not enough.
+    fn needs_record(&self) -> bool {
+        self.names_reserved || self.expiry.is_some()
+    }
+
+    /// `item`, which is all or part of the record's, as it is returned without a projection.
+    #[inline]
+    fn whole(&self, item: Item, record: &Record, fate: &Fate, now: Timestamp) -> Item {
+        match &self.expiry {
+            Some(wanted) => reserved::with_expiry(&item, wanted, record, fate, now),
+            None => item,
+        }
     }
 
     pub fn filter(&self) -> Option<&Condition> {

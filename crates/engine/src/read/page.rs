@@ -153,7 +153,7 @@ impl View {
             let mut entries = snapshot.scan(Space::Data, &range.start, &range.end, request.forward);
             while let Some((position, stored)) = entries.try_next().await? {
                 let row = match source.index {
-                    None => self.row(source.table, Record::decode(&stored)?, None, selection),
+                    None => self.row(source.table, Record::decode(&stored)?, selection),
                     Some(_) => self.index_row(request, Entry::decode(&stored)?, fetch, &mut page).await?,
                 };
                 if row.hidden {
@@ -185,13 +185,12 @@ impl View {
         Ok(page)
     }
 
-    /// Judges `record`, of which expressions see only `part` if that is given.
     #[inline]
-    fn row(&mut self, table: &Table, record: Record, part: Option<&Item>, selection: &Selection) -> Row {
-        let fate = self.judge(table, &record);
-        let seen = part.unwrap_or(&record.item);
-        let wider = selection.names_reserved.then(|| reserved::overlay(seen, &record, &fate, self.now.at));
-        Row { item: record.item, size: record.size, wider, hidden: fate.is_hidden(self.now.at) }
+    fn row(&mut self, table: &Table, mut record: Record, selection: &Selection) -> Row {
+        let (fate, now) = (self.judge(table, &record), self.now.at);
+        let wider = selection.names_reserved.then(|| reserved::overlay(&record.item, &record, &fate, now));
+        let item = selection.whole(std::mem::take(&mut record.item), &record, &fate, now);
+        Row { item, size: record.size, wider, hidden: fate.is_hidden(now) }
     }
 
     async fn index_row(
@@ -202,23 +201,22 @@ impl View {
         page: &mut Page,
     ) -> Result<Row> {
         let PageRequest { source: Source { table, .. }, selection, .. } = *request;
-        if !fetch && !selection.names_reserved && table.expiry.honours(entry.guarantee, self.now.at) {
+        if !fetch && !selection.needs_record() && table.expiry.honours(entry.guarantee, self.now.at) {
             return Ok(Row { item: entry.item, size: entry.size, wider: None, hidden: false });
         }
         let record = self.stored(&table.record_key_of(&entry.item)?).await?;
         let record = record.ok_or_else(|| Error::Damaged("an index entry has no item".into()))?;
-        let full = self.row(table, record, (!fetch).then_some(&entry.item), selection);
-        if fetch && !full.hidden {
+        let (fate, now) = (self.judge(table, &record), self.now.at);
+        let hidden = fate.is_hidden(now);
+        if fetch && !hidden {
             // Fetched items count towards the page, or small entries could pull in gigabytes.
-            page.fetched.push(full.size);
-            page.fetched_bytes += full.size;
+            page.fetched.push(record.size);
+            page.fetched_bytes += record.size;
         }
-        let item = if request.all_attributes { full.item.clone() } else { entry.item };
-        Ok(Row {
-            item,
-            size: entry.size,
-            wider: full.wider.or(fetch.then_some(full.item)),
-            hidden: full.hidden,
-        })
+        let seen = if fetch { &record.item } else { &entry.item };
+        let overlaid = selection.names_reserved.then(|| reserved::overlay(seen, &record, &fate, now));
+        let wider = overlaid.or(fetch.then(|| record.item.clone()));
+        let item = if request.all_attributes { record.item.clone() } else { entry.item };
+        Ok(Row { item: selection.whole(item, &record, &fate, now), size: entry.size, wider, hidden })
     }
 }

@@ -1,9 +1,11 @@
 //! AWS Signature Version 4: the arithmetic that a client and the server both do.
 
+mod basic;
 mod verify;
 
 use std::time::{Duration, UNIX_EPOCH};
 
+pub(crate) use basic::basic_key;
 use ebbdb_engine::Timestamp;
 use hyper::{
     header::{AUTHORIZATION, HeaderName, InvalidHeaderValue},

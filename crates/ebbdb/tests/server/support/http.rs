@@ -34,8 +34,9 @@ impl Reply {
 
     /// Reads until the server closes the connection.
     pub fn last_on(mut socket: TcpStream) -> Self {
-        let mut text = String::new();
-        socket.read_to_string(&mut text).unwrap();
+        let mut bytes = Vec::new();
+        socket.read_to_end(&mut bytes).unwrap();
+        let text = String::from_utf8_lossy(&bytes);
         Self::parse(&text).unwrap_or_else(|| panic!("not an HTTP reply: {text:?}"))
     }
 

@@ -8,9 +8,8 @@ use std::collections::BTreeMap;
 use ebbdb_model::{Value, partiql::Statement};
 
 use crate::{
-    AccessKey, Database, Error, Grant, Result, Role,
-    api::{constraints::table_in_arn, *},
-    layout::Id,
+    AccessKey, Database, Error, Result, Role,
+    api::{constraints::table_in_arn, streams::stream_of_iterator, *},
 };
 
 /// More than the longest statement that is run, whatever its characters.
@@ -37,7 +36,7 @@ macro_rules! needs {
 needs! {
     GetItem, PutItem, UpdateItem, DeleteItem, Query, Scan,
     AboutTable, CreateTable, UpdateTable, UpdateContinuousBackups,
-    UpdateTimeToLive, UpdateExpiryPolicy, ExplainItemExpiry
+    UpdateTimeToLive, UpdateExpiryPolicy, ExplainItemExpiry, ForecastExpiry, ResumeExpiry, CreateBackup
         => |request, caller| caller.demand_table(request.table_name.as_str());
 
     NoParameters, SetClock, CreateAccessKey, RevokeAccessKey => |_, caller| caller.demand_whole_database();
@@ -59,12 +58,17 @@ needs! {
 
     TagResource, UntagResource, ListTagsOfResource => |request, caller| caller.demand_arn(&request.resource_arn);
     DescribeStream, GetShardIterator => |request, caller| caller.demand_arn(&request.stream_arn);
+    AboutBackup => |request, caller| caller.demand_arn(&request.backup_arn);
+    RestoreTableFromBackup => |request, caller| {
+        caller.demand_arn(&request.backup_arn)?;
+        caller.demand_table(request.target_table_name.as_str())
+    };
     GetRecords => |request, caller| caller.demand_iterator(&request.shard_iterator);
 
-    // What these two list is narrowed instead.
+    // What these list is narrowed instead.
     ListTables => |_, _| Ok(());
-    ListStreams => |ListStreams { table_name, .. }, caller| {
-        if table_name.is_missing() { Ok(()) } else { caller.demand_table(table_name.as_str()) }
+    ListStreams, ListBackups => |request, caller| {
+        if request.table_name.is_missing() { Ok(()) } else { caller.demand_table(request.table_name.as_str()) }
     };
 }
 
@@ -128,8 +132,8 @@ impl Caller<'_> {
     /// Anyone can write an iterator, so it is judged each time by the stream that it names.
     fn demand_iterator(&self, iterator: &Option<String>) -> Result<()> {
         let catalog = self.database.catalog();
-        let id = iterator.as_ref().and_then(|iterator| iterator.split('|').next()?.parse().ok());
-        let stream = id.and_then(|id| catalog.streams.get(&Id(id)));
+        let id = iterator.as_deref().and_then(stream_of_iterator);
+        let stream = id.and_then(|id| catalog.streams.get(&id));
         let is_covered =
             stream.map_or(!self.has_pattern(), |stream| self.key.grant.covers(&stream.table_name));
         self.demand(is_covered, format_args!("read the stream of this shard iterator"))
@@ -153,71 +157,5 @@ impl Caller<'_> {
 impl Database {
     pub fn caller<'a>(&'a self, key: &'a AccessKey) -> Caller<'a> {
         Caller { database: self, key }
-    }
-
-    /// ListTables, as if the tables that `grant` covers were the only ones.
-    pub async fn list_tables_within(
-        &self,
-        request: ListTables,
-        grant: Option<&Grant>,
-    ) -> Result<ListTablesOutput> {
-        let mut page = Narrowed::new(request.limit, grant);
-        let mut listed = self.list_tables(request).await?;
-        while page.wants_more_after(listed.table_names, |name| name)
-            && let Some(last) = listed.last_evaluated_table_name
-        {
-            listed =
-                self.list_tables(ListTables { exclusive_start_table_name: Some(last), limit: None }).await?;
-        }
-        let (table_names, last_evaluated_table_name) = page.finish(String::clone);
-        Ok(ListTablesOutput { table_names, last_evaluated_table_name })
-    }
-
-    /// ListStreams, as if the tables that `grant` covers were the only ones.
-    pub async fn list_streams_within(
-        &self,
-        request: ListStreams,
-        grant: Option<&Grant>,
-    ) -> Result<ListStreamsOutput> {
-        let mut page = Narrowed::new(request.limit, grant);
-        let mut listed = self.list_streams(request.clone()).await?;
-        while page.wants_more_after(listed.streams, |stream| &stream.table_name)
-            && let Some(last) = listed.last_evaluated_stream_arn
-        {
-            let next = ListStreams { exclusive_start_stream_arn: Some(last), limit: None, ..request.clone() };
-            listed = self.list_streams(next).await?;
-        }
-        let (streams, last_evaluated_stream_arn) = page.finish(|stream| stream.stream_arn.clone());
-        Ok(ListStreamsOutput { streams, last_evaluated_stream_arn })
-    }
-}
-
-/// One page of what a grant covers, gathered from pages of everything.
-struct Narrowed<'a, T> {
-    grant: Option<&'a Grant>,
-    limit: usize,
-    kept: Vec<T>,
-}
-
-impl<'a, T> Narrowed<'a, T> {
-    const DEFAULT_LIMIT: i64 = 100;
-
-    /// A limit that is out of range is refused along with the first page.
-    fn new(limit: Option<i64>, grant: Option<&'a Grant>) -> Self {
-        Self { grant, limit: limit.unwrap_or(Self::DEFAULT_LIMIT) as usize, kept: Vec::new() }
-    }
-
-    /// It takes one past the limit to know whether this page is the last.
-    fn wants_more_after(&mut self, listed: Vec<T>, table_of: fn(&T) -> &String) -> bool {
-        let is_covered = |entry: &T| self.grant.is_none_or(|grant| grant.covers(table_of(entry)));
-        self.kept.extend(listed.into_iter().filter(is_covered));
-        self.kept.len() <= self.limit
-    }
-
-    /// The page, and where the next one starts.
-    fn finish(mut self, position_of: fn(&T) -> String) -> (Vec<T>, Option<String>) {
-        let last = (self.kept.len() > self.limit).then(|| position_of(&self.kept[self.limit - 1]));
-        self.kept.truncate(self.limit);
-        (self.kept, last)
     }
 }

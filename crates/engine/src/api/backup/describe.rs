@@ -2,7 +2,8 @@
 
 use super::{backup_arn, backup_named, label, table_and_backup};
 use crate::{
-    Database, Result,
+    Database, Grant, Result,
+    access::shows,
     api::{
         BackupType, BillingMode, IndexDefinition, KeySchemaElement, OnDemandThroughput,
         ProvisionedThroughput, StreamSpecification, TableName, TimeToLiveDescription,
@@ -152,14 +153,14 @@ impl Database {
 
     /// Oldest first.
     pub async fn list_backups(&self, request: ListBackups) -> Result<ListBackupsOutput> {
-        self.list_backups_among(&request, |_| true)
+        self.list_backups_within(request, None).await
     }
 
-    /// Lists only the backups of the tables that `is_shown` accepts.
-    pub fn list_backups_among(
+    /// As if the tables that `grant` covers were the only ones.
+    pub async fn list_backups_within(
         &self,
-        request: &ListBackups,
-        is_shown: impl Fn(&str) -> bool,
+        request: ListBackups,
+        grant: Option<&Grant>,
     ) -> Result<ListBackupsOutput> {
         let table = (!request.table_name.is_missing()).then(|| request.table_name.checked()).transpose()?;
         let start = &request.exclusive_start_backup_arn;
@@ -177,7 +178,7 @@ impl Database {
             let name = &backup.source.table.name;
             matches!(request.backup_type, None | Some(BackupType::User | BackupType::All))
                 && table.is_none_or(|table| table == name)
-                && is_shown(name)
+                && shows(grant, name)
                 && times.contains(&backup.taken_at.seconds())
                 && Some(label(backup).as_str()) > start
         });

@@ -7,6 +7,8 @@ use crate::{
     api::{AboutTable, TableName, constraints::Constraints},
     catalog::Table,
     expiry::Rules,
+    tally::Tally,
+    time::Now,
 };
 
 requests! {
@@ -90,11 +92,14 @@ impl Database {
     pub async fn describe_expiry(&self, request: AboutTable) -> Result<ExpiryDescription> {
         let view = self.view();
         let table = view.catalog().managed_table(request.table_name.checked()?)?;
-        let tally = view.tally(table).await?;
+        Ok(self.expiry_description(table, &view.tally(table).await?, view.now))
+    }
+
+    pub(crate) fn expiry_description(&self, table: &Table, tally: &Tally, now: Now) -> ExpiryDescription {
         // Until a table is refiled, anything may have been due since its rules changed.
         let unfiled_since = table.expiry.unfiled_since().filter(|_| table.expiry.rules.remove_unasked());
         let waiting_since = unfiled_since.into_iter().fold(tally.next_due(), Ord::min);
-        Ok(ExpiryDescription {
+        ExpiryDescription {
             expiry_policy: table.expiry.policy().clone(),
             stored_items: tally.stored.items,
             removed_items: tally.removed,
@@ -102,7 +107,7 @@ impl Database {
                 .map(|rule| (rule, tally.removed_by[rule as usize]))
                 .into(),
             evicted_items: tally.evicted,
-            lag_millis: view.now.trusted.since(waiting_since).as_millis() as u64,
+            lag_millis: now.trusted.since(waiting_since).as_millis() as u64,
             late_updates: tally.late_updates,
             suspect_writes: tally.suspect_writes,
             erased_through_millis: self.erased_through(),
@@ -110,7 +115,7 @@ impl Database {
                 backup_taken_at_millis: restore.taken_at,
                 items_overdue_when_restored: restore.items_overdue,
             }),
-            now_millis: view.now.at,
-        })
+            now_millis: now.at,
+        }
     }
 }

@@ -4,7 +4,8 @@ use ebbdb_model::refuse;
 
 use super::{sequence_number, shard_id, stream_arn, table_and_label};
 use crate::{
-    Database, Result,
+    Database, Grant, Result,
+    access::shows,
     api::{
         KeySchemaElement, ShardFilterType, StreamViewType, TableName, constraints::Constraints,
         table::key_schema_elements,
@@ -78,6 +79,15 @@ impl Database {
     }
 
     pub async fn list_streams(&self, request: ListStreams) -> Result<ListStreamsOutput> {
+        self.list_streams_within(request, None).await
+    }
+
+    /// As if the tables that `grant` covers were the only ones.
+    pub async fn list_streams_within(
+        &self,
+        request: ListStreams,
+        grant: Option<&Grant>,
+    ) -> Result<ListStreamsOutput> {
         let table = (!request.table_name.is_missing()).then(|| request.table_name.checked()).transpose()?;
         let start = &request.exclusive_start_stream_arn;
         Constraints::default()
@@ -89,7 +99,8 @@ impl Database {
         let wanted =
             catalog.streams.values().filter(|stream| table.is_none_or(|table| stream.table_name == table));
         let mut streams: Vec<_> = wanted.map(|stream| self.summary(stream)).collect();
-        streams.retain(|stream| Some(&stream.stream_arn) > start.as_ref());
+        streams
+            .retain(|stream| Some(&stream.stream_arn) > start.as_ref() && shows(grant, &stream.table_name));
         streams.sort_by(|a, b| a.stream_arn.cmp(&b.stream_arn));
         let limit = request.limit.unwrap_or(MAX_LISTED) as usize;
         let last_evaluated_stream_arn =

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 pub use describe::*;
 use ebbdb_model::refuse;
+pub(super) use records::stream_of_iterator;
 pub use records::*;
 
 use super::constraints::{table_arn, table_in_arn};

@@ -79,6 +79,10 @@ impl Cursor {
     }
 }
 
+pub(in crate::api) fn stream_of_iterator(iterator: &str) -> Option<Id> {
+    Cursor::parse(iterator).map(|cursor| cursor.stream)
+}
+
 /// The position of the first change made at or after `seconds`.
 async fn position_at(view: &View, stream: Id, shard: &Shard, seconds: f64) -> Result<u64> {
     let (mut low, mut high) = (shard.first, shard.next);

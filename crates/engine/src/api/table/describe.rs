@@ -7,7 +7,8 @@ use super::{
     Throughput, key_schema_elements,
 };
 use crate::{
-    Database, Result,
+    Database, Grant, Result,
+    access::shows,
     api::{
         AttributeType, BillingMode, TableClass, TableName,
         constraints::{Constraints, table_arn},
@@ -218,14 +219,25 @@ impl Database {
     }
 
     pub async fn list_tables(&self, request: ListTables) -> Result<ListTablesOutput> {
+        self.list_tables_within(request, None).await
+    }
+
+    /// As if the tables that `grant` covers were the only ones.
+    pub async fn list_tables_within(
+        &self,
+        request: ListTables,
+        grant: Option<&Grant>,
+    ) -> Result<ListTablesOutput> {
         let start = request.exclusive_start_table_name.as_deref();
         Constraints::default()
             .name("exclusiveStartTableName", start)
             .range("limit", request.limit, 1..=MAX_LISTED)
             .finish()?;
         let catalog = self.catalog();
-        let mut names =
-            catalog.tables().map(|table| &table.name).skip_while(|name| Some(name.as_str()) <= start);
+        let mut names = catalog
+            .tables()
+            .map(|table| &table.name)
+            .filter(|name| Some(name.as_str()) > start && shows(grant, name));
         let table_names: Vec<_> =
             names.by_ref().take(request.limit.unwrap_or(MAX_LISTED) as usize).cloned().collect();
         Ok(ListTablesOutput {
