@@ -39,7 +39,7 @@ impl Space {
 pub enum Error {
     #[error("{} is in use by another ebbdb", .0.display())]
     Locked(PathBuf),
-    #[error("{} has format version {found:?}, and this ebbdb reads only version {expected}", directory.display())]
+    #[error("{} has format version {found:?}, and this ebbdb reads only versions 1 to {expected}", directory.display())]
     UnknownFormat { directory: PathBuf, found: String, expected: u32 },
     #[error("{} is not empty and is not an ebbdb data directory", .0.display())]
     ForeignDirectory(PathBuf),

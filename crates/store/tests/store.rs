@@ -147,16 +147,46 @@ fn a_directory_in_use_is_refused() {
 }
 
 #[test]
-fn another_format_is_refused_and_left_as_it_is() {
+fn an_older_format_is_raised_once_the_store_has_opened() {
     let directory = TempDir::new().unwrap();
+    let format = || fs::read_to_string(directory.path().join("FORMAT")).unwrap();
+    let mut older = DiskStore::open(directory.path(), 1, TINY_MEMORY).unwrap();
     let mut batch = Batch::default();
     batch.put(Space::Data, "key", "value");
-    commit(&mut on_disk(&directory), batch);
+    commit(&mut older, batch);
 
-    let refusal = DiskStore::open(directory.path(), FORMAT + 1, TINY_MEMORY).err().unwrap();
-    assert!(matches!(refusal, Error::UnknownFormat { found, expected: 8, .. } if found == "7"));
+    assert!(matches!(DiskStore::open(directory.path(), FORMAT, TINY_MEMORY), Err(Error::Locked(_))));
+    assert_eq!(format(), "1\n");
+    drop(older);
     let snapshot = block_on(on_disk(&directory).snapshot()).unwrap();
     assert_eq!(get(&*snapshot, Space::Data, b"key").unwrap(), b"value");
+    assert_eq!(format(), "7\n");
+}
+
+#[test]
+fn a_newer_or_unreadable_format_is_refused_and_left_as_it_is() {
+    for version in ["8", "0", "", "seven"] {
+        let directory = TempDir::new().unwrap();
+        fs::write(directory.path().join("FORMAT"), version).unwrap();
+        let refusal = DiskStore::open(directory.path(), FORMAT, TINY_MEMORY).err().unwrap();
+        assert!(matches!(refusal, Error::UnknownFormat { found, expected: FORMAT, .. } if found == version));
+        assert_eq!(fs::read_to_string(directory.path().join("FORMAT")).unwrap(), version);
+        assert_eq!(fs::read_dir(directory.path()).unwrap().count(), 1);
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn opening_makes_the_directory_private() {
+    use std::os::unix::fs::PermissionsExt;
+
+    let directory = TempDir::new().unwrap();
+    drop(on_disk(&directory));
+    let paths = ["", "FORMAT", "store"].map(|name| directory.path().join(name));
+    paths.iter().for_each(|path| fs::set_permissions(path, PermissionsExt::from_mode(0o777)).unwrap());
+    drop(on_disk(&directory));
+    let modes = paths.map(|path| fs::metadata(path).unwrap().permissions().mode() & 0o777);
+    assert_eq!(modes, [0o700, 0o600, 0o700]);
 }
 
 #[test]

@@ -42,6 +42,7 @@ impl DiskStore {
     /// stores there, and `memory_bytes` is shared out between the cache and the write buffers.
     pub fn open(directory: &Path, format: u32, memory_bytes: u64) -> Result<Self> {
         let (database, keyspaces) = open_trees(directory, format, memory_bytes)?;
+        directory::raise_format(directory, format)?;
         let (rotator, nudge) = Rotator::start(&keyspaces, memory_bytes).map_err(Error::failed)?;
         Ok(Self {
             sweeper: Sweeper::start(keyspaces.clone(), nudge.clone()).map_err(Error::failed)?,
