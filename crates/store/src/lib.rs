@@ -33,7 +33,18 @@ pub enum Space {
 
 impl Space {
     pub const ALL: [Self; 4] = [Self::Meta, Self::Data, Self::Queue, Self::Log];
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::Meta => "meta",
+            Self::Data => "data",
+            Self::Queue => "queue",
+            Self::Log => "log",
+        }
+    }
 }
+
+type BySpace<T> = [T; Space::ALL.len()];
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
@@ -43,6 +54,8 @@ pub enum Error {
     UnknownFormat { directory: PathBuf, found: String, expected: u32 },
     #[error("{} is not empty and is not an ebbdb data directory", .0.display())]
     ForeignDirectory(PathBuf),
+    #[error("{} is damaged: {problem}", file.display())]
+    Damaged { file: PathBuf, problem: String },
     #[error("storage failed: {0}")]
     Failed(Arc<dyn std::error::Error + Send + Sync>),
 }
@@ -117,7 +130,7 @@ pub trait Files: Send + Sync {
 /// Writes to commit together. A later write to a key replaces an earlier one.
 #[derive(Clone, Debug, Default)]
 pub struct Batch {
-    spaces: [BTreeMap<Bytes, Option<Bytes>>; Space::ALL.len()],
+    spaces: BySpace<BTreeMap<Bytes, Option<Bytes>>>,
 }
 
 impl Batch {
@@ -153,20 +166,14 @@ impl Batch {
         self.len() == 0
     }
 
+    fn writes(&self) -> impl Iterator<Item = (Space, &Bytes, Option<&Bytes>)> {
+        let spaces = Space::ALL.into_iter().zip(&self.spaces);
+        spaces.flat_map(|(space, writes)| writes.iter().map(move |(key, value)| (space, key, value.as_ref())))
+    }
+
     /// The writes in order of space and key, with `None` for a deletion.
     pub fn into_writes(self) -> impl Iterator<Item = (Space, Bytes, Option<Bytes>)> {
         let spaces = Space::ALL.into_iter().zip(self.spaces);
         spaces.flat_map(|(space, writes)| writes.into_iter().map(move |(key, value)| (space, key, value)))
-    }
-}
-
-fn in_order<'a>(
-    entries: impl DoubleEndedIterator<Item = Result<(Bytes, Bytes)>> + Send + 'a,
-    forward: bool,
-) -> Entries<'a> {
-    if forward {
-        Box::pin(futures::stream::iter(entries))
-    } else {
-        Box::pin(futures::stream::iter(entries.rev()))
     }
 }

@@ -5,9 +5,10 @@ use std::{
     sync::{Arc, Mutex, MutexGuard},
 };
 
+use futures::stream;
 use imbl::OrdMap;
 
-use crate::{Batch, Bytes, Entries, Reply, Snapshot, Space, Store, in_order, ready};
+use crate::{Batch, Bytes, Entries, Reply, Snapshot, Space, Store, ready};
 
 /// Clones share their contents, so a database can be closed and opened again on one of them.
 #[derive(Clone, Default)]
@@ -47,6 +48,7 @@ impl Snapshot for Contents {
 
     fn scan(&self, space: Space, start: &[u8], end: &[u8], forward: bool) -> Entries<'_> {
         let entries = self.0[space as usize].range::<_, [u8]>((Included(start), Excluded(end.max(start))));
-        in_order(entries.map(|(key, value)| Ok((key.clone(), value.clone()))), forward)
+        let entries = entries.map(|(key, value)| Ok((key.clone(), value.clone())));
+        if forward { Box::pin(stream::iter(entries)) } else { Box::pin(stream::iter(entries.rev())) }
     }
 }

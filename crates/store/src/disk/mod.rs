@@ -1,161 +1,140 @@
-//! The embedded store, on fjall's log-structured trees.
+//! The embedded store: a log-structured tree of lsm-tree's tables.
+//!
+//! A commit goes to the [`journal`] and to a [`buffer`] in memory. The [`flusher`] turns a full
+//! buffer into a sorted [`run`] of tables for each space, and the [`compactor`] [`fold`]s newer runs
+//! into older ones. The [`manifest`] names the files in use. A snapshot is a [`view`] of buffers and
+//! runs, which keeps them alive, and the number of the last commit that it may see.
+//!
+//! fjall would do all this over the same tables, but it cannot keep the promises of [`Files`]. It
+//! lets go of a journal only past 64 MB, compacts on demand only a whole keyspace at once, and cuts a
+//! damaged journal off without a word.
 
+mod buffer;
 mod cache;
+mod compactor;
 mod directory;
-mod rotator;
+mod erasure;
+mod fault;
+mod flusher;
+mod fold;
+mod journal;
+mod legacy;
+mod manifest;
+mod recovery;
+mod run;
+mod shared;
 mod sweeper;
+mod table;
+mod view;
 
-use std::{path::Path, sync::Arc, thread};
-
-use fjall::{
-    CompressionType, Database, Keyspace, KeyspaceCreateOptions, PersistMode, Readable,
-    config::{CompressionPolicy, FilterPolicy, PartitioningPolicy, PinningPolicy, RestartIntervalPolicy},
+use std::{
+    path::Path,
+    sync::Arc,
+    thread::{self, JoinHandle},
 };
 
-use self::{
-    cache::ValueCache,
-    rotator::{Nudge, Rotator},
-    sweeper::Sweeper,
-};
-use crate::{Batch, Bytes, Entries, Error, Reply, Result, Snapshot, Space, Store, in_order, ready};
+use self::{cache::ValueCache, directory::Directory, shared::Shared, table::Tables, view::View};
+use crate::{Batch, Bytes, Entries, Error, Files, Reply, Result, Snapshot, Space, Store, ready};
 
-const MIB: u64 = 1 << 20;
+/// A buffer's journal is read at start-up, so this bounds the time to recover.
+const MAX_BUFFER_BYTES: u64 = 128 << 20;
 const KEYS_WORTH_A_THREAD: usize = 512;
 
-type Keyspaces = Arc<[Keyspace]>;
-
 pub struct DiskStore {
-    // In the order in which they must stop.
-    sweeper: Sweeper,
-    nudge: Nudge,
-    _rotator: Rotator,
-    keyspaces: Keyspaces,
-    database: Database,
+    shared: Arc<Shared>,
     /// Of the `Data` space.
     cache: Arc<ValueCache>,
-    /// Since the store was opened.
-    commits: u64,
+    last_commit: u64,
+    threads: Vec<JoinHandle<()>>,
+    _directory: Directory,
 }
 
 impl DiskStore {
     /// Opens `directory`, creating it if need be. `format` is the version of what the caller
-    /// stores there, and `memory_bytes` is shared out between the cache and the write buffers.
+    /// stores there: an older directory is raised to it, and a newer one refused. `memory_bytes` is
+    /// shared out between the caches and the write buffers.
     pub fn open(directory: &Path, format: u32, memory_bytes: u64) -> Result<Self> {
-        let (database, keyspaces) = open_trees(directory, format, memory_bytes)?;
-        directory::raise_format(directory, format)?;
-        let (rotator, nudge) = Rotator::start(&keyspaces, memory_bytes).map_err(Error::failed)?;
-        Ok(Self {
-            sweeper: Sweeper::start(keyspaces.clone(), nudge.clone()).map_err(Error::failed)?,
-            nudge,
-            _rotator: rotator,
-            keyspaces,
-            database,
+        let directory = Directory::lock(directory, format)?;
+        let tables = Tables::new(directory.store(), memory_bytes);
+        let recovered = recovery::recover(&directory, format, &tables)?;
+        let mut store = Self {
+            last_commit: recovered.head.last_commit,
+            shared: Arc::new(Shared::new(tables, recovered, MAX_BUFFER_BYTES.min(memory_bytes / 10))),
             cache: Arc::new(ValueCache::new(memory_bytes / 6)),
-            commits: 0,
-        })
+            threads: Vec::new(),
+            _directory: directory,
+        };
+        store.spawn("ebbdb-flush", flusher::run)?;
+        store.spawn("ebbdb-compact", compactor::run)?;
+        Ok(store)
+    }
+
+    fn spawn(&mut self, name: &str, work: fn(&Shared) -> Result<()>) -> Result<()> {
+        let shared = self.shared.clone();
+        let work = move || work(&shared).unwrap_or_else(|error| shared.stop(&error));
+        self.threads.push(thread::Builder::new().name(name.into()).spawn(work).map_err(Error::failed)?);
+        Ok(())
     }
 }
 
-fn open_trees(directory: &Path, format: u32, memory_bytes: u64) -> Result<(Database, Keyspaces)> {
-    let database = Database::builder(directory::prepare(directory, format)?)
-        .cache_size(memory_bytes / 6)
-        // Journals are read at start-up, so this bounds the time to recover.
-        .max_journaling_size(128 * MIB)
-        // fjall's first worker spins while compactions wait for another, so there are two others.
-        .worker_threads(3)
-        .journal_compression(CompressionType::None)
-        .open()
-        .map_err(|error| match error {
-            fjall::Error::Locked => Error::Locked(directory.into()),
-            other => Error::failed(other),
-        })?;
-    let keyspaces: Keyspaces = Space::ALL
-        .into_iter()
-        .map(|space| database.keyspace(name(space), || options(space)).map_err(Error::failed))
-        .collect::<Result<_>>()?;
-    Ok((database, keyspaces))
-}
-
-fn name(space: Space) -> &'static str {
-    match space {
-        Space::Meta => "meta",
-        Space::Data => "data",
-        Space::Queue => "queue",
-        Space::Log => "log",
-    }
-}
-
-fn options(space: Space) -> KeyspaceCreateOptions {
-    // The two top levels are small and keep their indexes and filters in memory. Those of the rest
-    // are cut into pieces that go through the cache, so memory does not grow with the data.
-    let (pinned, partitioned) =
-        (PinningPolicy::new([true, true, false]), PartitioningPolicy::new([false, false, true]));
-    let options = KeyspaceCreateOptions::default()
-        // Never reached: the `Rotator` decides.
-        .max_memtable_size(u64::MAX)
-        .data_block_compression_policy(CompressionPolicy::disabled())
-        .index_block_pinning_policy(pinned.clone())
-        .filter_block_pinning_policy(pinned)
-        .index_block_partitioning_policy(partitioned.clone())
-        .filter_block_partitioning_policy(partitioned);
-    match space {
-        Space::Meta | Space::Data => {
-            options.data_block_restart_interval_policy(RestartIntervalPolicy::all(4))
+impl Drop for DiskStore {
+    fn drop(&mut self) {
+        let shared = &self.shared;
+        shared.close();
+        self.threads.drain(..).for_each(|thread| drop(thread.join()));
+        // A handle to the files may outlive the store, and should not keep its buffers.
+        let closed = shared.vouch_for_commits().and_then(|()| {
+            shared.change_view(|view| *view = View::default());
+            shared.erasures.release(&shared.tables)
+        });
+        if let Err(error) = closed {
+            shared.health.fail(&error);
         }
-        // These are read by range, where a filter is no help.
-        Space::Queue | Space::Log => options.filter_policy(FilterPolicy::disabled()),
     }
 }
 
 impl Store for DiskStore {
-    // A fjall snapshot taken during a commit can show half of it. `&mut self` rules that out.
     fn snapshot(&mut self) -> Reply<'_, Arc<dyn Snapshot>> {
         ready(Ok(Arc::new(DiskSnapshot {
-            snapshot: self.database.snapshot(),
-            keyspaces: self.keyspaces.clone(),
+            view: self.shared.view(),
+            commit: self.last_commit,
             cache: self.cache.clone(),
-            commit: self.commits,
+            shared: self.shared.clone(),
         }) as _))
     }
 
     fn commit(&mut self, batch: Batch) -> Reply<'_, ()> {
-        let mut writes = fjall::OwnedWriteBatch::with_capacity(self.database.clone(), batch.len())
-            .durability(Some(PersistMode::SyncData));
-        let mut deleted = [0; Space::ALL.len()];
-        self.commits += 1;
-        for (space, key, value) in batch.into_writes() {
-            if space == Space::Data {
-                self.cache.note_write(&key, value.as_ref(), self.commits);
-            }
-            let keyspace = &self.keyspaces[space as usize];
-            if let Some(value) = value {
-                writes.insert(keyspace, key, value);
-            } else {
-                writes.remove(keyspace, key);
-                deleted[space as usize] += 1;
-            }
+        if batch.is_empty() {
+            return ready(self.shared.health.writable());
         }
-        let committed = writes.commit().map_err(Error::failed);
-        self.nudge.send();
-        self.sweeper.note_deletions(deleted);
-        ready(committed)
+        let commit = self.last_commit + 1;
+        for (_, key, value) in batch.writes().filter(|(space, ..)| *space == Space::Data) {
+            self.cache.note_write(key, value, commit);
+        }
+        // If it fails, no snapshot ever gets this number, so none sees what the cache was told.
+        let committed = self.shared.commit(commit, batch).inspect_err(|error| self.shared.stop(error));
+        ready(committed.map(|()| self.last_commit = commit))
     }
 
     fn on_stale_snapshot(&mut self, wake: Box<dyn Fn() + Send>) {
-        self.sweeper.on_stale_snapshot(wake);
+        *self.shared.on_stale_snapshot.lock() = Some(wake);
+    }
+
+    fn files(&self) -> Option<Arc<dyn Files>> {
+        Some(self.shared.clone())
     }
 }
 
 struct DiskSnapshot {
-    snapshot: fjall::Snapshot,
+    view: Arc<View>,
     commit: u64,
     cache: Arc<ValueCache>,
-    keyspaces: Keyspaces,
+    shared: Arc<Shared>,
 }
 
 impl DiskSnapshot {
     fn read(&self, space: Space, key: &[u8]) -> Result<Option<Bytes>> {
-        Ok(self.snapshot.get(&self.keyspaces[space as usize], key).map_err(Error::failed)?.map(Bytes::from))
+        self.view.get(space, key, self.commit).inspect_err(|error| self.shared.health.observe(error))
     }
 }
 
@@ -188,10 +167,9 @@ impl Snapshot for DiskSnapshot {
     }
 
     fn scan(&self, space: Space, start: &[u8], end: &[u8], forward: bool) -> Entries<'_> {
-        let entries =
-            self.snapshot.range(&self.keyspaces[space as usize], start..end.max(start)).map(|entry| {
-                entry.into_inner().map(|(key, value)| (key.into(), value.into())).map_err(Error::failed)
-            });
-        in_order(entries, forward)
+        let entries = self.view.scan(space, start, end, forward, self.commit);
+        Box::pin(futures::stream::iter(
+            entries.map(|entry| entry.inspect_err(|error| self.shared.health.observe(error))),
+        ))
     }
 }

@@ -1,0 +1,9 @@
+mod contract;
+mod crash;
+mod damage;
+mod directory;
+mod erasure;
+mod failure;
+mod legacy;
+mod scale;
+mod support;
