@@ -25,7 +25,7 @@ use super::{
     fault::{At, CUT_SHORT, MISMATCH, damaged},
     manifest::Progress,
 };
-use crate::{Batch, Bytes, Result, Space};
+use crate::{Batch, Bytes, Error, Result, Space};
 
 pub(super) const EXTENSION: &str = "journal";
 const FILE_HEADER_BYTES: usize = 16;
@@ -94,38 +94,36 @@ impl Journal {
 }
 
 /// Hands each commit to `apply`, up to and including `last`, and changes no file. Returns the number
-/// of the last that it found, and the reader of the journal that it ended in.
+/// of the last that it found, and the journals as far as they were read.
 pub(super) fn replay(
     store: &Path,
     progress: &Progress,
     last: u64,
     mut apply: impl FnMut(u64, Batch),
-) -> Result<(u64, Reader)> {
-    let (mut commit, mut ids) = (progress.flushed, progress.journals.clone());
-    let mut reader = Reader::open(store, ids.next().expect("there is always a journal"))?;
-    let mut last_read = reader.path.clone();
-    while commit < last {
-        if let Some((number, batch)) = reader.next_commit(commit)? {
+) -> Result<(u64, Vec<Reader>)> {
+    let mut readers =
+        progress.journals.clone().map(|id| Reader::open(store, id)).collect::<Result<Vec<_>>>()?;
+    // A commit that is lost was in the journal that the one before it is in, or in one that is torn.
+    let (mut commit, mut suspect) = (progress.flushed, path(store, *progress.journals.start()));
+    for reader in &mut readers {
+        while commit < last
+            && let Some((number, batch)) = reader.next_commit(commit)?
+        {
             if number != commit + 1 {
-                return Err(lost(&last_read, commit + 1));
+                return Err(lost(&suspect, commit + 1));
             }
             commit = number;
             apply(commit, batch);
-            last_read.clone_from(&reader.path);
-        } else if let Some(id) = ids.next() {
-            reader = Reader::open(store, id)?;
-        } else {
-            break;
+            suspect.clone_from(&reader.path);
+        }
+        if reader.written() > reader.last_frame.end {
+            suspect.clone_from(&reader.path);
         }
     }
-    if commit < progress.synced {
-        let is_torn = reader.written() > reader.last_frame.end;
-        return Err(lost(if is_torn { &reader.path } else { &last_read }, commit + 1));
-    }
-    Ok((commit, reader))
+    if commit < progress.synced { Err(lost(&suspect, commit + 1)) } else { Ok((commit, readers)) }
 }
 
-fn lost(journal: &Path, commit: u64) -> crate::Error {
+fn lost(journal: &Path, commit: u64) -> Error {
     damaged(journal, format!("commit {commit} was acknowledged and cannot be read"))
 }
 

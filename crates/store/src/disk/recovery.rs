@@ -45,14 +45,16 @@ pub(super) fn recover(directory: &Directory, format: u32, tables: &Tables) -> Re
         }
     }
     let active = Arc::new(Buffer::default());
-    let (last_commit, reader) =
+    let (last_commit, readers) =
         journal::replay(store, &progress, u64::MAX, |commit, batch| active.insert(commit, batch))?;
 
-    let head = Head { journal: Journal::resume(reader)?, last_commit };
+    // Every one is resumed, since the last commit, which may not be synced, can be in any of them.
+    let mut journals = readers.into_iter().map(Journal::resume).collect::<Result<Vec<_>>>()?;
+    let head = Head { journal: journals.pop().expect("a manifest names a journal"), last_commit };
     directory.raise_format(format)?;
     legacy::remove(store)?;
-    let journals = progress.journals.clone().map(|id| journal::path(store, id));
-    remove_all_but(tables, &files.into_iter().map(|(path, _)| path).chain(journals).collect())?;
+    let journal_files = progress.journals.clone().map(|id| journal::path(store, id));
+    remove_all_but(tables, &files.into_iter().map(|(path, _)| path).chain(journal_files).collect())?;
     Ok(Recovered { progress, head, view: View { active, sealed: None, runs } })
 }
 

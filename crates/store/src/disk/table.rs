@@ -159,3 +159,31 @@ fn ends_soundly(path: &Path, bytes: u64) -> io::Result<bool> {
     };
     Ok(list_matches() == Some(true))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        Batch,
+        disk::{buffer::Buffer, run},
+    };
+
+    #[test]
+    fn the_end_of_a_table_shows_that_it_was_cut_or_its_sections_changed() {
+        let directory = tempfile::TempDir::new().unwrap();
+        let (tables, buffer, mut batch) =
+            (Tables::new(directory.path().into(), 0), Buffer::default(), Batch::default());
+        batch.put(Space::Data, "key", [7; 10_000]);
+        buffer.insert(1, batch);
+        let path = run::flush(&tables, &buffer, Space::Data).unwrap().unwrap()[0].path.clone();
+        let whole = fs::read(&*path).unwrap();
+        let is_sound = |contents: &[u8]| {
+            fs::write(&*path, contents).unwrap();
+            ends_soundly(&path, contents.len() as u64).unwrap()
+        };
+
+        let mut changed = whole.clone();
+        changed[whole.len() - 50] ^= 1;
+        assert_eq!([&whole, &whole[..whole.len() - 1], &changed].map(is_sound), [true, false, false]);
+    }
+}

@@ -6,7 +6,7 @@ use ebbdb_store::{Batch, MemoryStore, Snapshot, Space, Store};
 use futures::{TryStreamExt, executor::block_on};
 use tempfile::TempDir;
 
-use crate::support::{Model, commit, get, on_disk};
+use crate::support::{Model, churn, commit, get, on_disk};
 
 fn random_key(random: &mut fastrand::Rng) -> (Space, Vec<u8>) {
     (random.choice(Space::ALL).unwrap(), (0..random.usize(1..=3)).map(|_| random.u8(0..4)).collect())
@@ -113,4 +113,31 @@ fn readers_beside_a_writer_never_see_part_of_a_batch() {
             }
         }
     });
+}
+
+#[test]
+fn scans_and_gets_agree_with_the_model_across_many_tables() {
+    let (directory, mut model) = (TempDir::new().unwrap(), Model::new());
+    let (mut store, mut random) = (on_disk(&directory), fastrand::Rng::with_seed(4));
+    for round in 0..300 {
+        let snapshot = commit(&mut store, churn(&mut random, &mut model));
+        let mut bounds = [(); 2].map(|()| format!("{:04}", random.u32(..1500)).into_bytes());
+        bounds.sort();
+        let [start, end] = bounds;
+        let expected = model.range((Space::Data, start.clone())..(Space::Data, end.clone()));
+        let mut found: Vec<_> =
+            block_on(snapshot.scan(Space::Data, &start, &end, round % 2 == 0).try_collect()).unwrap();
+        if round % 2 == 1 {
+            found.reverse();
+        }
+        let found = found.iter().map(|(key, value)| (&key[..], &value[..]));
+        assert!(found.eq(expected.map(|((_, key), value)| (&key[..], &value[..]))), "round {round}");
+    }
+    let snapshot = block_on(store.snapshot()).unwrap();
+    for (space, key) in (0..200)
+        .flat_map(|_| churn(&mut random, &mut Model::new()).into_writes())
+        .map(|(space, key, _)| (space, key))
+    {
+        assert_eq!(get(&*snapshot, space, &key).as_ref(), model.get(&(space, key.to_vec())));
+    }
 }

@@ -181,3 +181,17 @@ fn after_a_crash_harm_to_any_commit_but_the_last_is_refused() {
         assert_refused_untouched(&directory, &journal, &format!("seed {seed}"));
     }
 }
+
+#[test]
+fn commits_larger_than_the_room_in_a_journal_survive() {
+    let (directory, mut model) = (TempDir::new().unwrap(), Model::new());
+    let mut store = DiskStore::open(directory.path(), FORMAT, 1 << 30).unwrap();
+    for (key, megabytes) in [(1, 3), (2, 20), (3, 1)] {
+        let (mut batch, value) = (Batch::default(), vec![key; megabytes << 20]);
+        batch.put(Space::Data, [key], &value[..]);
+        model.insert((Space::Data, vec![key]), value);
+        commit(&mut store, batch);
+    }
+    drop(store);
+    assert!(contents(&mut on_disk(&directory)).unwrap() == model);
+}
