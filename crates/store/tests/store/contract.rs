@@ -1,36 +1,12 @@
-//! What every store must do, and what is particular to the one on disk.
+//! What every store must do.
 
-use std::{
-    collections::BTreeMap,
-    fs,
-    path::Path,
-    sync::{Arc, Mutex, mpsc},
-    thread,
-    time::Duration,
-};
+use std::{sync::Mutex, thread};
 
-use ebbdb_store::{Batch, DiskStore, Error, MemoryStore, Snapshot, Space, Store};
+use ebbdb_store::{Batch, MemoryStore, Snapshot, Space, Store};
 use futures::{TryStreamExt, executor::block_on};
 use tempfile::TempDir;
 
-const FORMAT: u32 = 7;
-/// So little that write buffers are flushed and cached values evicted all the time.
-const TINY_MEMORY: u64 = 1 << 20;
-
-type Model = BTreeMap<(Space, Vec<u8>), Vec<u8>>;
-
-fn on_disk(directory: &TempDir) -> DiskStore {
-    DiskStore::open(directory.path(), FORMAT, TINY_MEMORY).unwrap()
-}
-
-fn commit(store: &mut dyn Store, batch: Batch) -> Arc<dyn Snapshot> {
-    block_on(store.commit(batch)).unwrap();
-    block_on(store.snapshot()).unwrap()
-}
-
-fn get(snapshot: &dyn Snapshot, space: Space, key: &[u8]) -> Option<Vec<u8>> {
-    block_on(snapshot.get(space, key)).unwrap().map(|value| value.to_vec())
-}
+use crate::support::{Model, churn, commit, get, on_disk};
 
 fn random_key(random: &mut fastrand::Rng) -> (Space, Vec<u8>) {
     (random.choice(Space::ALL).unwrap(), (0..random.usize(1..=3)).map(|_| random.u8(0..4)).collect())
@@ -140,74 +116,28 @@ fn readers_beside_a_writer_never_see_part_of_a_batch() {
 }
 
 #[test]
-fn a_directory_in_use_is_refused() {
-    let directory = TempDir::new().unwrap();
-    let _first = on_disk(&directory);
-    assert!(matches!(DiskStore::open(directory.path(), FORMAT, TINY_MEMORY), Err(Error::Locked(_))));
-}
-
-#[test]
-fn another_format_is_refused_and_left_as_it_is() {
-    let directory = TempDir::new().unwrap();
-    let mut batch = Batch::default();
-    batch.put(Space::Data, "key", "value");
-    commit(&mut on_disk(&directory), batch);
-
-    let refusal = DiskStore::open(directory.path(), FORMAT + 1, TINY_MEMORY).err().unwrap();
-    assert!(matches!(refusal, Error::UnknownFormat { found, expected: 8, .. } if found == "7"));
-    let snapshot = block_on(on_disk(&directory).snapshot()).unwrap();
-    assert_eq!(get(&*snapshot, Space::Data, b"key").unwrap(), b"value");
-}
-
-#[test]
-fn a_directory_with_other_files_is_refused_and_left_as_it_is() {
-    let directory = TempDir::new().unwrap();
-    fs::write(directory.path().join("notes.txt"), "mine").unwrap();
-    assert!(matches!(
-        DiskStore::open(directory.path(), FORMAT, TINY_MEMORY),
-        Err(Error::ForeignDirectory(_))
-    ));
-    assert_eq!(fs::read_dir(directory.path()).unwrap().count(), 1);
-}
-
-fn bytes_in(path: &Path) -> u64 {
-    match fs::read_dir(path) {
-        Ok(entries) => entries.flatten().map(|entry| bytes_in(&entry.path())).sum(),
-        Err(_) => fs::metadata(path).map_or(0, |file| file.len()),
+fn scans_and_gets_agree_with_the_model_across_many_tables() {
+    let (directory, mut model) = (TempDir::new().unwrap(), Model::new());
+    let (mut store, mut random) = (on_disk(&directory), fastrand::Rng::with_seed(4));
+    for round in 0..300 {
+        let snapshot = commit(&mut store, churn(&mut random, &mut model));
+        let mut bounds = [(); 2].map(|()| format!("{:04}", random.u32(..1500)).into_bytes());
+        bounds.sort();
+        let [start, end] = bounds;
+        let expected = model.range((Space::Data, start.clone())..(Space::Data, end.clone()));
+        let mut found: Vec<_> =
+            block_on(snapshot.scan(Space::Data, &start, &end, round % 2 == 0).try_collect()).unwrap();
+        if round % 2 == 1 {
+            found.reverse();
+        }
+        let found = found.iter().map(|(key, value)| (&key[..], &value[..]));
+        assert!(found.eq(expected.map(|((_, key), value)| (&key[..], &value[..]))), "round {round}");
     }
-}
-
-#[test]
-fn files_shrink_by_themselves_after_many_deletions() {
-    let directory = TempDir::new().unwrap();
-    let trees = directory.path().join("store/keyspaces");
-    let mut store = on_disk(&directory);
-    let (wake, woken) = mpsc::channel();
-    store.on_stale_snapshot(Box::new(move || wake.send(()).unwrap()));
-
-    let (mut puts, mut deletions) = (Batch::default(), Batch::default());
-    for key in (0..20_000_u32).map(u32::to_be_bytes) {
-        puts.put(Space::Data, key, [7; 200]);
-        deletions.delete(Space::Data, key);
+    let snapshot = block_on(store.snapshot()).unwrap();
+    for (space, key) in (0..200)
+        .flat_map(|_| churn(&mut random, &mut Model::new()).into_writes())
+        .map(|(space, key, _)| (space, key))
+    {
+        assert_eq!(get(&*snapshot, space, &key).as_ref(), model.get(&(space, key.to_vec())));
     }
-    puts.put(Space::Data, "neighbour", "intact");
-    commit(&mut store, puts);
-    wait_until(|| bytes_in(&trees) > 4_000_000);
-    let stale = commit(&mut store, deletions);
-
-    woken.recv().unwrap();
-    let fresh = block_on(store.snapshot()).unwrap();
-    drop(stale);
-    wait_until(|| bytes_in(&trees) < 400_000);
-    assert_eq!(get(&*fresh, Space::Data, b"neighbour").unwrap(), b"intact");
-}
-
-/// For the store's own threads, which run on real time.
-#[track_caller]
-fn wait_until(condition: impl Fn() -> bool) {
-    let came_true = (0..3000).any(|_| {
-        thread::sleep(Duration::from_millis(10));
-        condition()
-    });
-    assert!(came_true, "it never happened");
 }
