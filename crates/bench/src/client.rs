@@ -1,6 +1,7 @@
 //! A plain DynamoDB client for setting up and observing, where cost does not matter.
 
 use std::net::SocketAddr;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use serde_json::Value;
@@ -26,11 +27,20 @@ impl Refusal {
 /// The exception for an operation that a server lacks.
 pub const UNKNOWN_OPERATION: &str = "UnknownOperationException";
 
+/// The exception for a request that a server is too busy for.
+pub const THROTTLING: &str = "ThrottlingException";
+
 pub struct Client(Connection);
 
 impl Client {
     pub async fn connect(address: SocketAddr) -> Result<Self> {
         Connection::open(address, Protocol::Http).await.map(Self)
+    }
+
+    /// For a call that may take many minutes.
+    pub fn patient(mut self) -> Self {
+        self.0.reply_timeout = Duration::from_hours(1);
+        self
     }
 
     pub async fn call(&mut self, operation: &'static str, body: Value) -> Result<Value> {

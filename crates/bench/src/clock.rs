@@ -1,13 +1,15 @@
 //! The wall clock, which the benchmark shares with the server that judges its deadlines.
 
 use std::ops::Add;
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 /// A time in whole milliseconds since the Unix epoch.
-#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Timestamp(pub u64);
 
 impl Timestamp {
+    pub const NEVER: Self = Self(u64::MAX);
+
     #[expect(clippy::disallowed_methods, reason = "the benchmark runs on the real clock")]
     pub fn now() -> Self {
         Self(0) + SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default()
@@ -49,6 +51,20 @@ impl Deadline {
             Self::AfterWrite(ttl) => Timestamp::now() + ttl,
         }
     }
+}
+
+/// Asks again and again until `holds` says yes, and fails if that takes longer than `patience`.
+pub async fn wait_until(
+    what: &str,
+    patience: Duration,
+    mut holds: impl AsyncFnMut() -> anyhow::Result<bool>,
+) -> anyhow::Result<()> {
+    let began = Instant::now();
+    while !holds().await? {
+        anyhow::ensure!(began.elapsed() < patience, "waited {patience:?} in vain until {what}");
+        tokio::time::sleep(Duration::from_millis(10)).await;
+    }
+    Ok(())
 }
 
 /// Parses a flag that is given in seconds.

@@ -11,6 +11,9 @@
 //! # Expiry and scale, on the real clock: about half an hour.
 //! ./ebbdb-bench expiry --ebbdb ./ebbdb --mongod mongod --valkey valkey-server
 //!
+//! # One of the trials, which fail when ebbdb breaks a promise.
+//! ./ebbdb-bench trial crash --ebbdb ./ebbdb --rounds 200
+//!
 //! # One workload on a server that is already running, to profile it.
 //! ./ebbdb-bench load --endpoint http://127.0.0.1:8000 --workload get --seconds 20
 //! ```
@@ -23,10 +26,12 @@ mod client;
 mod clock;
 mod expiry;
 mod generator;
+mod level;
 mod markdown;
 mod server;
 mod speed;
 mod table;
+mod trial;
 mod valkey;
 mod wire;
 
@@ -46,6 +51,9 @@ enum Command {
     Compare(speed::compare::Options),
     /// Measure ebbdb's expiry and scale on the real clock
     Expiry(expiry::Options),
+    /// Put ebbdb through crashes, faults, clock steps and overload
+    #[command(subcommand)]
+    Trial(trial::Trial),
     #[command(hide = true)]
     Ceiling(ceiling::Options),
 }
@@ -61,6 +69,7 @@ fn run(command: Command) -> Result<()> {
         Command::Load(options) => measure(speed::load::run(&options)),
         Command::Compare(options) => measure(speed::compare::run(&options)),
         Command::Expiry(options) => measure(expiry::run(&options)),
+        Command::Trial(trial) => measure(trial.run()),
         Command::Ceiling(options) => runtime::Runtime::new()?.block_on(ceiling::serve(&options)),
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! Dropping one kills its process and deletes its data.
 
+use std::ffi::OsString;
 use std::fs::{self, File};
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::os::unix::fs::MetadataExt;
@@ -78,77 +79,76 @@ pub struct Launcher {
 
 impl Launcher {
     pub async fn start(&self, product: Product, program: &Path) -> Result<Server> {
+        let mut server = self.prepare(product, program)?;
+        server.start().await?;
+        Ok(server)
+    }
+
+    /// A server that has not been started yet.
+    pub fn prepare(&self, product: Product, program: &Path) -> Result<Server> {
+        let directory = self.directory()?;
+        let data = directory.path().join("data");
+        fs::create_dir(&data)?;
+        let memory = self.memory_mib.filter(|_| product == Product::Ebbdb);
+        Ok(Server {
+            address: TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?,
+            startup: Duration::ZERO,
+            data,
+            flags: memory.iter().map(|mib| format!("--memory={mib}MiB")).collect(),
+            environment: Vec::new(),
+            data_limit_bytes: None,
+            product,
+            program: program.to_owned(),
+            process: None,
+            log: directory.path().join("log"),
+            _directory: directory,
+        })
+    }
+
+    pub fn directory(&self) -> Result<TempDir> {
         // The system's temporary directory is often in memory, where a sync costs nothing.
         let scratch = match &self.scratch {
             Some(scratch) => scratch.clone(),
             None => env::current_exe()?.with_file_name(""),
         };
-        let directory = TempDir::with_prefix_in("bench-", scratch)?;
-        let data = directory.path().join("data");
-        fs::create_dir(&data)?;
-        let log = directory.path().join("log");
-        let output = File::create(&log)?;
-        let address = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?;
-
-        let mut command = Command::new(program);
-        command.stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output);
-        product.configure(&mut command, address, &data);
-        if let (Product::Ebbdb, Some(mib)) = (product, self.memory_mib) {
-            command.args(["--memory", &format!("{mib}MiB")]);
-        }
-        // A stray setting in the environment would change what is measured.
-        for (name, _) in env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"EBBDB_")) {
-            command.env_remove(name);
-        }
-
-        let began = Instant::now();
-        let process = command.spawn().with_context(|| format!("starting {}", program.display()))?;
-        let mut server = Server {
-            address,
-            startup: Duration::ZERO,
-            product,
-            command,
-            process,
-            data,
-            log,
-            _directory: directory,
-        };
-        server.await_ready(began).await?;
-        Ok(server)
+        Ok(TempDir::with_prefix_in("bench-", scratch.canonicalize()?)?)
     }
 }
 
+/// Changes to its settings take effect at the next start.
 pub struct Server {
     pub address: SocketAddr,
     /// How long the latest start took, from spawning the process until it was ready.
     pub startup: Duration,
+    pub data: PathBuf,
+    pub flags: Vec<String>,
+    pub environment: Vec<(&'static str, OsString)>,
+    /// The most private writable memory that it may map.
+    pub data_limit_bytes: Option<u64>,
     product: Product,
-    command: Command,
-    process: Child,
-    data: PathBuf,
+    program: PathBuf,
+    process: Option<Child>,
     log: PathBuf,
     _directory: TempDir,
+}
+
+pub struct Health {
+    pub passes: bool,
+    pub text: String,
 }
 
 impl Server {
     /// Ends the process with SIGKILL and starts it again on the same data and port.
     pub async fn crash_and_restart(&mut self) -> Result<()> {
         self.kill()?;
+        self.start().await
+    }
+
+    pub async fn start(&mut self) -> Result<()> {
         let began = Instant::now();
-        self.process = self.command.spawn()?;
-        self.await_ready(began).await
-    }
-
-    fn kill(&mut self) -> std::io::Result<()> {
-        self.process.kill()?;
-        self.process.wait().map(drop)
-    }
-
-    async fn await_ready(&mut self, began: Instant) -> Result<()> {
+        self.spawn()?;
         while let Err(error) = self.probe().await {
-            if let Some(status) = self.process.try_wait()? {
-                bail!("{} ended with {status}: {}", self.product, fs::read_to_string(&self.log)?.trim());
-            }
+            self.confirm_running()?;
             ensure!(began.elapsed() < START_TIMEOUT, "{} did not become ready: {error:#}", self.product);
             tokio::time::sleep(Duration::from_millis(1)).await;
         }
@@ -156,14 +156,65 @@ impl Server {
         Ok(())
     }
 
+    /// Starts the process without waiting for it to be ready.
+    pub fn spawn(&mut self) -> Result<()> {
+        ensure!(self.process.is_none(), "{} has been started already", self.product);
+        let output = File::create(&self.log)?;
+        let mut command = self.command();
+        self.product.configure(&mut command, self.address, &self.data);
+        command.args(&self.flags).envs(self.environment.clone()).stdout(output.try_clone()?).stderr(output);
+        self.process = Some(command.spawn().with_context(|| format!("starting {}", self.program.display()))?);
+        Ok(())
+    }
+
+    /// The server's program, with no arguments yet.
+    pub fn command(&self) -> Command {
+        let mut command = Command::new(&self.program);
+        if let Some(bytes) = self.data_limit_bytes {
+            command = Command::new("prlimit");
+            command.arg(format!("--data={bytes}")).arg(&self.program);
+        }
+        // A stray setting in the environment would change what is measured.
+        for (name, _) in env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"EBBDB_")) {
+            command.env_remove(name);
+        }
+        command.stdin(Stdio::null());
+        command
+    }
+
+    /// Sends SIGKILL, and waits for the process to end.
+    pub fn kill(&mut self) -> std::io::Result<()> {
+        let Some(mut process) = self.process.take() else { return Ok(()) };
+        process.kill()?;
+        process.wait().map(drop)
+    }
+
+    pub fn confirm_running(&mut self) -> Result<()> {
+        match self.process.as_mut().context("the server is stopped")?.try_wait()? {
+            Some(status) => bail!("{} ended with {status}: {}", self.product, self.log()?.trim()),
+            None => Ok(()),
+        }
+    }
+
+    /// What it has printed since the latest start.
+    pub fn log(&self) -> Result<String> {
+        Ok(fs::read_to_string(&self.log)?)
+    }
+
     /// The peers are ready once they listen; ebbdb has a health check.
     async fn probe(&self) -> Result<()> {
-        let mut connection = Connection::open(self.address, Protocol::Http).await?;
-        if self.product == Product::Ebbdb {
-            let reply = connection.exchange(b"GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n").await?;
-            ensure!(reply.succeeded, "the health check fails");
+        if self.product != Product::Ebbdb {
+            return Connection::open(self.address, Protocol::Http).await.map(drop);
         }
+        let health = self.health().await?;
+        ensure!(health.passes, "the health check fails: {}", health.text);
         Ok(())
+    }
+
+    pub async fn health(&self) -> Result<Health> {
+        let mut connection = Connection::open(self.address, Protocol::Http).await?;
+        let reply = connection.exchange(b"GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n").await?;
+        Ok(Health { passes: reply.succeeded, text: String::from_utf8_lossy(reply.body).trim().to_owned() })
     }
 
     pub fn resident_bytes(&self) -> Result<u64> {
@@ -176,9 +227,18 @@ impl Server {
     }
 
     fn memory_bytes(&self, label: &str) -> Result<u64> {
-        let status = self.read_proc("status")?;
-        let kibibytes = status.split_whitespace().skip_while(|&word| word != label).nth(1);
-        Ok(kibibytes.with_context(|| format!("{} is not running", self.product))?.parse::<u64>()? * 1024)
+        Ok(self.proc_figure("status", label)? * 1024)
+    }
+
+    /// What it has sent towards the disk since the latest start.
+    pub fn written_bytes(&self) -> Result<u64> {
+        self.proc_figure("io", "write_bytes:")
+    }
+
+    fn proc_figure(&self, file: &str, label: &str) -> Result<u64> {
+        let text = self.read_proc(file)?;
+        let figure = text.split_whitespace().skip_while(|&word| word != label).nth(1);
+        Ok(figure.with_context(|| format!("{} is not running", self.product))?.parse()?)
     }
 
     pub fn cpu_time(&self) -> Result<Duration> {
@@ -190,22 +250,43 @@ impl Server {
     }
 
     fn read_proc(&self, file: &str) -> Result<String> {
-        let path = format!("/proc/{}/{file}", self.process.id());
+        let path = format!("/proc/{}/{file}", self.process.as_ref().context("the server is stopped")?.id());
         fs::read_to_string(&path).with_context(|| format!("reading {path}, which only Linux has"))
     }
 
-    /// Counts allocated blocks, since a preallocated journal is longer than the room that it takes.
     pub fn disk_bytes(&self) -> u64 {
-        // Compaction may delete a file during the walk.
-        let files = WalkDir::new(&self.data).into_iter().filter_map(|entry| entry.ok()?.metadata().ok());
-        files.map(|file| file.blocks() * 512).sum()
+        self.allocated_bytes(|_| true)
     }
+
+    pub fn journal_bytes(&self) -> u64 {
+        self.allocated_bytes(is_journal)
+    }
+
+    /// Counts allocated blocks, since a preallocated journal is longer than the room that it takes.
+    fn allocated_bytes(&self, counts: fn(&Path) -> bool) -> u64 {
+        // Compaction may delete a file during the walk.
+        let files = WalkDir::new(&self.data).into_iter().flatten().filter(|file| counts(file.path()));
+        files.filter_map(|file| file.metadata().ok()).map(|file| file.blocks() * 512).sum()
+    }
+}
+
+pub fn is_journal(file: &Path) -> bool {
+    file.extension().is_some_and(|extension| extension == "jnl")
 }
 
 impl Drop for Server {
     fn drop(&mut self) {
         if let Err(error) = self.kill() {
-            eprintln!("could not end {} (process {}): {error}", self.product, self.process.id());
+            eprintln!("could not end {}: {error}", self.product);
         }
     }
+}
+
+/// Runs a program to its end and returns its output, or fails with what it said.
+pub fn run_tool(command: &mut Command) -> Result<String> {
+    let name = command.get_program().display().to_string();
+    let output = command.output().with_context(|| format!("running {name}; is it installed?"))?;
+    let [stdout, stderr] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
+    ensure!(output.status.success(), "{command:?} ended with {}: {stdout}{stderr}", output.status);
+    Ok(stdout.into_owned())
 }

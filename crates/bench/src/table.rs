@@ -1,13 +1,13 @@
 //! The tables that the benchmark fills, and the requests that its parts share.
 
 use std::net::SocketAddr;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
 use crate::client::{Client, Refusal};
-use crate::clock::Deadline;
+use crate::clock::{Deadline, wait_until};
 use crate::generator::template::{MILLIS, PARTITION, POSITION, SECONDS, TEAM, TIER, noise};
 use crate::generator::{Expect, Generator, Keys, Request};
 
@@ -88,11 +88,8 @@ impl Table {
             Err(error) if Refusal::is(&error, "ResourceInUseException") => return Ok(false),
             result => result?,
         };
-        let began = Instant::now();
-        while self.describe().await?["TableStatus"] != "ACTIVE" {
-            ensure!(began.elapsed() < CREATION_TIMEOUT, "{} did not become active", self.name);
-            tokio::time::sleep(Duration::from_millis(20)).await;
-        }
+        let is_active = async || Ok(self.describe().await?["TableStatus"] == "ACTIVE");
+        wait_until(&format!("{} is active", self.name), CREATION_TIMEOUT, is_active).await?;
         Ok(true)
     }
 
@@ -124,6 +121,30 @@ impl Table {
 
     pub async fn describe(&self) -> Result<Value> {
         Ok(self.call("DescribeTable", json!({})).await?["Table"].clone())
+    }
+
+    pub async fn set_policy(&self, policy: Value) -> Result<()> {
+        self.call("UpdateExpiryPolicy", json!({"ExpiryPolicy": policy, "Confirm": true})).await.map(drop)
+    }
+
+    /// Returns once an erasure pass, which covers every table, has ended.
+    pub async fn erase(&self) -> Result<()> {
+        Client::connect(self.address).await?.patient().call("Erase", json!({})).await.map(drop)
+    }
+
+    /// An iterator over the stream's first shard, from its start or from after a sequence number.
+    pub async fn shard_iterator(&self, after: Option<&str>) -> Result<Value> {
+        let stream = &self.describe().await?["LatestStreamArn"];
+        let mut client = Client::connect(self.address).await?;
+        let description = client.call("DescribeStream", json!({"StreamArn": stream})).await?;
+        let shard =
+            description.pointer("/StreamDescription/Shards/0/ShardId").context("the stream has no shard")?;
+        let mut start = json!({"StreamArn": stream, "ShardId": shard, "ShardIteratorType": "TRIM_HORIZON"});
+        if let Some(sequence_number) = after {
+            start["ShardIteratorType"] = json!("AFTER_SEQUENCE_NUMBER");
+            start["SequenceNumber"] = json!(sequence_number);
+        }
+        Ok(client.call("GetShardIterator", start).await?["ShardIterator"].take())
     }
 
     /// Makes one call that names this table.

@@ -2,6 +2,7 @@
 //!
 //! The benchmark shares its cores with the server, so a full client would be part of the result.
 
+use std::fmt::Display;
 use std::net::SocketAddr;
 use std::ops::Range;
 use std::time::Duration;
@@ -20,7 +21,7 @@ const DUMMY_SIGNATURE: &str = "X-Amz-Date: 20260101T000000Z\r\n\
     Signature=0000000000000000000000000000000000000000000000000000000000000000";
 
 /// Encodes a call to DynamoDB or to DynamoDB Streams.
-pub fn dynamodb_request(operation: &str, body: &serde_json::Value) -> Vec<u8> {
+pub fn dynamodb_request(operation: &str, body: impl Display) -> Vec<u8> {
     let service = match operation {
         "DescribeStream" | "GetShardIterator" | "GetRecords" => "DynamoDBStreams",
         _ => "DynamoDB",
@@ -53,6 +54,7 @@ pub struct Reply<'a> {
 }
 
 pub struct Connection {
+    pub reply_timeout: Duration,
     stream: TcpStream,
     protocol: Protocol,
     received: Vec<u8>,
@@ -62,11 +64,11 @@ impl Connection {
     pub async fn open(address: SocketAddr, protocol: Protocol) -> Result<Self> {
         let stream = TcpStream::connect(address).await.with_context(|| format!("connecting to {address}"))?;
         stream.set_nodelay(true)?;
-        Ok(Self { stream, protocol, received: Vec::new() })
+        Ok(Self { reply_timeout: REPLY_TIMEOUT, stream, protocol, received: Vec::new() })
     }
 
     pub async fn exchange(&mut self, request: &[u8]) -> Result<Reply<'_>> {
-        let frame = tokio::time::timeout(REPLY_TIMEOUT, self.send_and_receive(request))
+        let frame = tokio::time::timeout(self.reply_timeout, self.send_and_receive(request))
             .await
             .context("the server did not reply")??;
         Ok(Reply { succeeded: frame.succeeded, body: &self.received[frame.body] })

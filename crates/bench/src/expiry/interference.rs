@@ -57,14 +57,7 @@ pub async fn run(options: &Options, report: &mut Report) -> Result<()> {
 
     let subject = format!("{} requests a second while {} expire", count(per_second.into()), count(due));
     report.note(&subject, &format!("gone in {}", time(removal.ended)));
-    for (operation, calm, busy) in [("GetItem", calm.get, busy.get), ("PutItem", calm.put, busy.put)] {
-        report.judge(
-            &format!("{operation} meanwhile"),
-            &format!("p99 {}, against {} without expiry", time(busy.p99()), time(calm.p99())),
-            "at most twice",
-            busy.p99() <= 2 * calm.p99(),
-        );
-    }
+    busy.judge_against(&calm, "expiry", report);
     report.judge(
         &format!("{} due in another table meanwhile", count(BYSTANDER_ITEMS)),
         &format!("gone in {}", time(bystander_removal.ended)),

@@ -1,17 +1,21 @@
 //! The `expiry` command: how promptly ebbdb removes items, and what that and a large table cost.
 //!
-//! Every scenario runs on the real clock, on a server of its own.
+//! Every scenario runs on the real clock, on a server of its own unless it uses the large table.
 
 mod burst;
 mod empty;
+mod erasure;
 mod few;
+mod forecast;
 mod head;
 mod interference;
+mod large;
 #[cfg(feature = "mongodb")]
 mod mongodb;
 mod scale;
+mod shrink;
 mod steady;
-mod store;
+pub mod store;
 mod traffic;
 
 use std::path::PathBuf;
@@ -20,12 +24,14 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
 
+use self::large::Large;
 use crate::clock::parse_seconds;
 use crate::markdown::{print_heading, print_row, verdict};
 use crate::server::{Launcher, Product, Server};
 use crate::table::parse_items;
 
-#[derive(Clone, Copy, Debug, ValueEnum)]
+/// They run in this order.
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
 enum Scenario {
     /// Start-up time, memory and idle CPU, with no tables and with many
     Empty,
@@ -37,10 +43,16 @@ enum Scenario {
     Interference,
     /// Query at the head of a partition that has lost many items
     Head,
-    /// One very large table: memory, a few due, a restart after kill -9, and a new rule
-    Scale,
     /// Writes with a short TTL at a fixed rate, for a long time
     Steady,
+    /// The directory's size after a whole table has expired
+    Shrink,
+    /// One very large table: the time and error of ForecastExpiry
+    Forecast,
+    /// The same table: requests at a fixed rate during an erasure pass
+    Erasure,
+    /// The same table: memory, a few due, a restart after kill -9, and a new rule
+    Scale,
 }
 
 #[derive(clap::Args)]
@@ -82,9 +94,11 @@ pub struct Options {
     #[command(flatten)]
     head: head::Sizes,
     #[command(flatten)]
-    scale: scale::Sizes,
-    #[command(flatten)]
     steady: steady::Sizes,
+    #[command(flatten)]
+    shrink: shrink::Sizes,
+    #[command(flatten)]
+    large: large::Sizes,
 }
 
 impl Options {
@@ -98,21 +112,11 @@ pub async fn run(options: &Options) -> Result<()> {
         cfg!(feature = "mongodb") || options.mongod.is_none(),
         "--mongod needs a build with `--features mongodb`"
     );
-    let scenarios = if options.scenario.is_empty() { Scenario::value_variants() } else { &options.scenario };
-    let mut report = Report::default();
-    let mut failures = 0;
-    for scenario in scenarios {
+    let is_chosen = |scenario: &&Scenario| options.scenario.is_empty() || options.scenario.contains(scenario);
+    let (mut report, mut large, mut failures) = (Report::default(), None, 0);
+    for &scenario in Scenario::value_variants().iter().filter(is_chosen) {
         eprintln!("{scenario:?}");
-        let result = match scenario {
-            Scenario::Empty => empty::run(options, &mut report).await,
-            Scenario::Burst => burst::run(options, &mut report).await,
-            Scenario::Few => few::run(options, &mut report).await,
-            Scenario::Interference => interference::run(options, &mut report).await,
-            Scenario::Head => head::run(options, &mut report).await,
-            Scenario::Scale => scale::run(options, &mut report).await,
-            Scenario::Steady => steady::run(options, &mut report).await,
-        };
-        if let Err(error) = result {
+        if let Err(error) = run_one(scenario, options, &mut large, &mut report).await {
             report.add([&format!("{scenario:?}"), &format!("`{error:#}`"), "", "**failed**"]);
             failures += 1;
         }
@@ -120,6 +124,30 @@ pub async fn run(options: &Options) -> Result<()> {
     report.print();
     ensure!(failures == 0, "{failures} of the scenarios failed");
     Ok(())
+}
+
+async fn run_one(
+    scenario: Scenario,
+    options: &Options,
+    large: &mut Option<Large>,
+    report: &mut Report,
+) -> Result<()> {
+    match scenario {
+        Scenario::Empty => empty::run(options, report).await,
+        Scenario::Burst => burst::run(options, report).await,
+        Scenario::Few => few::run(options, report).await,
+        Scenario::Interference => interference::run(options, report).await,
+        Scenario::Head => head::run(options, report).await,
+        Scenario::Steady => steady::run(options, report).await,
+        Scenario::Shrink => shrink::run(options, report).await,
+        Scenario::Forecast => {
+            forecast::run(options, Large::shared(large, options, report).await?, report).await
+        }
+        Scenario::Erasure => {
+            erasure::run(options, Large::shared(large, options, report).await?, report).await
+        }
+        Scenario::Scale => scale::run(options, Large::shared(large, options, report).await?, report).await,
+    }
 }
 
 /// The findings so far. Those made before a scenario fails are kept.

@@ -1,17 +1,18 @@
-//! One very large table, loaded once: a few items due, a crash, a new rule, and memory throughout.
+//! One very large table: a few items due, a crash, a new rule, and memory throughout.
 
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use serde_json::json;
 
+use super::large::Large;
 use super::store::{Ebbdb, Store};
 use super::{Options, Report, few, traffic};
 use crate::clock::Deadline;
 use crate::generator::{Expect, Keys};
 use crate::markdown::{count, megabytes, rate, time};
 use crate::server::Server;
-use crate::table::{Table, parse_items};
+use crate::table::Table;
 
 const DEFAULT_MEMORY_BYTES: u64 = 512_000_000;
 const RESTART_WITHIN: Duration = Duration::from_secs(5);
@@ -21,36 +22,20 @@ const REQUESTS_PER_SECOND: u32 = 5_000;
 /// A request that waits longer than this was not kept flowing.
 const LONGEST_WAIT: Duration = Duration::from_secs(1);
 
-#[derive(clap::Args)]
-#[group(skip)]
-#[command(next_help_heading = "Scenario scale")]
-pub struct Sizes {
-    /// Live items in the table
-    #[arg(long, value_name = "ITEMS", default_value_t = 10_000_000, value_parser = parse_items)]
-    scale_items: u64,
-}
-
-pub async fn run(options: &Options, report: &mut Report) -> Result<()> {
-    let items = options.scale.scale_items;
-    let mut server = options.start_ebbdb().await?;
-    let began = Instant::now();
-    let mut store = few::load(&server, items, options.few_due).await?;
+pub async fn run(options: &Options, large: &mut Large, report: &mut Report) -> Result<()> {
+    let &mut Large { ref mut server, ref mut store, items, .. } = large;
     let loaded = Instant::now();
-    report.note(
-        &format!("Loading {} items", count(items)),
-        &format!("{}, {} on disk", time(loaded - began), megabytes(server.disk_bytes())),
-    );
 
     // Reads all over the table fill the caches, which the memory budget has to cover.
     let gets = store.table.generator(store.table.get(Expect::Items(1)), Keys::RandomBelow(items));
     let gets = gets.flat_out(Duration::ZERO, options.window).await?.flawless()?;
     report.note("GetItem all over them", &format!("{} a second", rate(gets.per_second())));
 
-    few::expire(&mut store, items, options.few_due, report).await?;
-    judge_memory(options, &server, "Memory with them", report)?;
-    crash(&mut server, &mut store, options.window, report).await?;
+    few::expire(store, items, options.few_due, report).await?;
+    judge_memory(options, server, "Memory with them", report)?;
+    crash(server, store, options.window, report).await?;
     set_rule(&store.table, items, loaded.elapsed(), options.window, report).await?;
-    judge_memory(options, &server, "Memory since the restart", report)
+    judge_memory(options, server, "Memory since the restart", report)
 }
 
 fn judge_memory(options: &Options, server: &Server, subject: &str, report: &mut Report) -> Result<()> {
@@ -95,8 +80,7 @@ async fn set_rule(
     table.fill(Keys::all(0..BUSY_ITEMS), Deadline::FAR_OFF).await?;
     let change = async {
         let began = Instant::now();
-        let body = json!({"ExpiryPolicy": {"MaxAgeSeconds": age.as_secs()}, "Confirm": true});
-        table.call("UpdateExpiryPolicy", body).await?;
+        table.set_policy(json!({"MaxAgeSeconds": age.as_secs()})).await?;
         let took = began.elapsed();
         few::confirm_unreadable(table, Keys::all(BUSY_ITEMS..items)).await?;
         // The work that the call leaves to the background must not hold up requests either.

@@ -11,6 +11,7 @@ use super::store::{Ebbdb, Store};
 use super::{Options, Report};
 use crate::clock::{Deadline, parse_seconds};
 use crate::generator::{Durations, Keys};
+use crate::level::{LEVEL_GROWTH, late_growth};
 use crate::markdown::{count, megabytes, print_heading, print_row, rate, time};
 
 const LAG_TARGET: Duration = Duration::from_millis(100);
@@ -18,8 +19,6 @@ const LAG_SAMPLE_INTERVAL: Duration = Duration::from_millis(20);
 const WRITES_PER_PARTITION_SECOND: u32 = 10;
 const QUERIES_PER_SECOND: u32 = 100;
 const QUERY_ITEMS: usize = 20;
-/// A figure has levelled off if its peak grows by no more than this in the last third of the run.
-const LEVEL_GROWTH: f64 = 1.25;
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -138,23 +137,5 @@ fn judge_levels(history: &[Levels], report: &mut Report) {
             &format!("level: at most {LEVEL_GROWTH}x"),
             growth <= LEVEL_GROWTH,
         );
-    }
-}
-
-/// Compares peaks, because compaction makes a level figure rise and fall like a saw's teeth.
-fn late_growth<Row>(rows: &[Row], figure: impl Fn(&Row) -> f64) -> f64 {
-    let peak = |rows: &[Row]| rows.iter().map(&figure).fold(0.0, f64::max);
-    let (early, late) = rows.split_at(rows.len() * 2 / 3);
-    peak(late) / peak(early)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn sawtooth_is_level_and_steady_growth_is_not() {
-        assert!(late_growth(&[1.0, 5.0, 9.0, 2.0, 6.0, 9.5], |&row| row) <= LEVEL_GROWTH);
-        assert!(late_growth(&[1.0, 2.0, 3.0, 4.0, 5.0, 6.0], |&row| row) > LEVEL_GROWTH);
     }
 }

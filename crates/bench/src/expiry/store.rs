@@ -99,12 +99,22 @@ pub struct Removal {
 }
 
 impl Cohort {
-    /// Fills an empty store with the items `0..due`, which share a deadline, and a tenth as many
-    /// survivors. Those go first, because their loading time shows how far off the deadline must be.
+    /// Fills an empty store with the items `0..due`, which share a deadline, and a tenth as many survivors.
     pub async fn load(store: &mut impl Store, due: u64, margin: u32) -> Result<Self> {
-        let survivors = (due / 10).next_multiple_of(100);
-        let began = Instant::now();
-        store.write(due..due + survivors, Deadline::FAR_OFF).await?;
+        Self::load_after(due, store, due, margin).await
+    }
+
+    /// The same with no survivors.
+    pub async fn load_alone(store: &mut impl Store, due: u64, margin: u32) -> Result<Self> {
+        Self::load_after(0, store, due, margin).await
+    }
+
+    /// A tenth as many items from `first_pilot` on go first, because their loading time shows how far
+    /// off the deadline must be. Those that the cohort does not overwrite survive.
+    async fn load_after(first_pilot: u64, store: &mut impl Store, due: u64, margin: u32) -> Result<Self> {
+        let pilots = first_pilot..first_pilot + (due / 10).next_multiple_of(100);
+        let (began, survivors) = (Instant::now(), pilots.end.saturating_sub(due));
+        store.write(pilots, Deadline::FAR_OFF).await?;
         let notice = began.elapsed() * 10 * margin + SHORT_NOTICE;
         eprintln!("  loading {} items that fall due in {}", count(due), time(notice));
 

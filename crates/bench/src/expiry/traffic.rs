@@ -2,13 +2,29 @@
 
 use anyhow::Result;
 
+use super::Report;
 use crate::generator::{Durations, Expect, Keys};
+use crate::markdown::time;
 use crate::table::Table;
 
 /// Gets and puts are kept apart, or the puts' syncs would hide whatever happened to the gets.
 pub struct Latencies {
     pub get: Durations,
     pub put: Durations,
+}
+
+impl Latencies {
+    pub(super) fn judge_against(&self, calm: &Self, activity: &str, report: &mut Report) {
+        for (operation, calm, busy) in [("GetItem", &calm.get, &self.get), ("PutItem", &calm.put, &self.put)]
+        {
+            report.judge(
+                &format!("{operation} meanwhile"),
+                &format!("p99 {}, against {} without {activity}", time(busy.p99()), time(calm.p99())),
+                "at most twice",
+                busy.p99() <= 2 * calm.p99(),
+            );
+        }
+    }
 }
 
 /// Sends four gets to each put, over the table's first `items`, for as long as `activity` runs.

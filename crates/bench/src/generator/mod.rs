@@ -105,6 +105,19 @@ impl Generator {
         })
     }
 
+    /// Offers requests at a fixed rate whether or not they are answered, as far as there are free
+    /// connections. Those that are still unsent after `duration` are given up.
+    pub async fn offer(&self, per_second: u32, duration: Duration) -> Result<Tally> {
+        let connections = self.connect().await?;
+        let (start, turns) = (Instant::now(), Cell::new(0));
+        let next_turn = async || {
+            let due = start + Duration::from_secs(turns.replace(turns.get() + 1)) / per_second;
+            tokio::time::sleep_until(due.min(start + duration).into()).await;
+            (start.elapsed() < duration).then_some(due)
+        };
+        self.drive(connections, next_turn, |_| true).await
+    }
+
     async fn connect(&self) -> Result<Vec<Connection>> {
         try_join_all((0..self.connections).map(|_| Connection::open(self.address, self.request.protocol)))
             .await

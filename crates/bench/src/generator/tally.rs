@@ -5,6 +5,8 @@ use std::time::Duration;
 use anyhow::Result;
 use hdrhistogram::Histogram;
 
+use crate::client::{Refusal, THROTTLING};
+
 /// A distribution of durations, to a microsecond and three digits.
 pub struct Durations(Histogram<u64>);
 
@@ -39,17 +41,29 @@ pub struct Tally {
     pub latency: Durations,
     pub elapsed: Duration,
     pub wrong_replies: u64,
+    /// How many of the wrong replies were throttling.
+    pub throttled: u64,
+    /// The first wrong reply, preferring one that is not throttling.
     pub first_error: Option<anyhow::Error>,
 }
 
 impl Tally {
     pub fn record_error(&mut self, error: anyhow::Error) {
+        if Refusal::is(&error, THROTTLING) {
+            self.throttled += 1;
+        } else if self.wrong_replies == self.throttled {
+            self.first_error = None;
+        }
         self.wrong_replies += 1;
         self.first_error.get_or_insert(error);
     }
 
     pub fn per_second(&self) -> f64 {
         self.latency.0.len() as f64 / self.elapsed.as_secs_f64()
+    }
+
+    pub fn flawless_but_for_throttling(self) -> Result<Self> {
+        if self.wrong_replies == self.throttled { Ok(self) } else { self.flawless() }
     }
 
     /// Fails if any reply was wrong.

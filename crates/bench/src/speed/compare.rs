@@ -144,6 +144,11 @@ fn peer_cell(workload: Workload, ebbdb: &Column, peer: &Column) -> String {
 
 /// Judges ebbdb against the fastest peer that the target names, if both were measured.
 fn target_cell(workload: Workload, ebbdb: &Column, peers: &[Column]) -> Option<String> {
+    if workload == Workload::Append {
+        let cost = ebbdb.per_second(Workload::Put)? / ebbdb.per_second(workload)?;
+        let met = cost <= 2.0 && ebbdb.outcomes[&workload].error().is_none();
+        return Some(format!("costs {cost:.1}x a plain put, at most 2x: {}", verdict(met)));
+    }
     let target = workload.target();
     let (rival, lead) = peers
         .iter()

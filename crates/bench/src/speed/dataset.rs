@@ -1,8 +1,9 @@
-//! The three tables that the workloads share. Slow servers take long to seed, so each is seeded once.
+//! The tables that the workloads share. Slow servers take long to seed, so each is seeded once.
 
 use std::net::SocketAddr;
 
 use anyhow::Result;
+use serde_json::json;
 
 use crate::client::{Refusal, UNKNOWN_OPERATION};
 use crate::clock::Deadline;
@@ -11,12 +12,15 @@ use crate::table::{ITEM_BYTES, ITEMS_PER_PARTITION, Table};
 
 pub const INDEXED_ITEMS: u64 = 5_000;
 pub const LARGE_ITEMS: u64 = 500;
+const LISTS: u64 = 10;
+const LIST_ITEMS: u64 = 10_000;
 
 #[derive(Clone, Copy)]
 pub enum Dataset {
     Plain,
     Indexed,
     Large,
+    FullLists,
 }
 
 impl Dataset {
@@ -26,16 +30,22 @@ impl Dataset {
             Self::Plain => ("plain", plain_items, ITEM_BYTES),
             Self::Indexed => ("indexed", INDEXED_ITEMS, ITEM_BYTES),
             Self::Large => ("large", LARGE_ITEMS, 100_000),
+            Self::FullLists => ("lists", LISTS * LIST_ITEMS, ITEM_BYTES),
         };
+        let is_lists = matches!(self, Self::FullLists);
         let table = Table {
             address,
             // With the size in the name, a later run reuses only a table that suits it.
             name: format!("ebbdb_bench_{kind}_{items}"),
-            partitions: items / ITEMS_PER_PARTITION,
+            partitions: if is_lists { LISTS } else { items / ITEMS_PER_PARTITION },
             item_bytes,
             indexed: matches!(self, Self::Indexed),
         };
-        if table.create().await? {
+        let is_new = table.create().await?;
+        if is_lists {
+            table.set_policy(json!({"MaxItemsPerPartition": LIST_ITEMS})).await?;
+        }
+        if is_new {
             eprintln!("  seeding {}", table.name);
             match table.enable_ttl().await {
                 Err(error) if Refusal::is(&error, UNKNOWN_OPERATION) => eprintln!("  this server has no TTL"),

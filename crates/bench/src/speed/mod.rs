@@ -18,7 +18,7 @@ use self::dataset::{INDEXED_ITEMS, LARGE_ITEMS};
 use self::workload::Workload;
 use crate::client::{Refusal, UNKNOWN_OPERATION};
 use crate::clock::parse_seconds;
-use crate::generator::{CONNECTIONS, Generator, Keys, Tally};
+use crate::generator::{CONNECTIONS, Generator, Tally};
 use crate::markdown::{count, rate, time};
 use crate::table::{ITEM_BYTES, parse_items};
 
@@ -64,8 +64,7 @@ impl Plan {
         if workload.needs_stream() && table.describe().await?["LatestStreamArn"].is_null() {
             return Ok(Outcome::Unsupported);
         }
-        let keys = Keys::RandomBelow(if workload == Workload::UpdateHot { 1 } else { items });
-        self.measure(workload, table.generator(workload.request(&table).await?, keys)).await
+        self.measure(workload, table.generator(workload.request(&table).await?, workload.keys(items))).await
     }
 
     async fn measure(&self, workload: Workload, generator: Generator) -> Result<Outcome> {

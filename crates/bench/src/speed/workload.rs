@@ -2,14 +2,13 @@
 
 use std::fmt;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::ValueEnum;
 use serde_json::{Value, json};
 
 use super::dataset::Dataset;
-use crate::client::Client;
 use crate::generator::template::{TEAM_SIZE, Template};
-use crate::generator::{Expect, Request};
+use crate::generator::{Expect, Keys, Request};
 use crate::server::Product;
 use crate::table::{self, ITEMS_PER_PARTITION, TEAM_INDEX, Table};
 use crate::wire::{self, Protocol};
@@ -56,6 +55,8 @@ pub enum Workload {
     PutIndexed,
     /// PutItem, 100 KB
     PutLarge,
+    /// PutItem, appending to a full list of 10,000
+    Append,
 }
 
 /// Shows the title above, which is also the workload's line in `--help`.
@@ -89,7 +90,17 @@ impl Workload {
         match self {
             Self::IndexQuery | Self::GetRecords | Self::PutIndexed => Dataset::Indexed,
             Self::GetLarge | Self::PutLarge => Dataset::Large,
+            Self::Append => Dataset::FullLists,
             _ => Dataset::Plain,
+        }
+    }
+
+    /// What it names in a table that was seeded with `items`.
+    pub fn keys(self, items: u64) -> Keys {
+        match self {
+            Self::UpdateHot => Keys::RandomBelow(1),
+            Self::Append => Keys::all(items..u64::MAX),
+            _ => Keys::RandomBelow(items),
         }
     }
 
@@ -116,7 +127,7 @@ impl Workload {
             }
             Self::IndexQuery => index_query(table),
             Self::GetRecords => oldest_records(table).await?,
-            Self::Put | Self::PutSerial | Self::PutIndexed | Self::PutLarge => table.put(),
+            Self::Put | Self::PutSerial | Self::PutIndexed | Self::PutLarge | Self::Append => table.put(),
             Self::Update | Self::UpdateHot => renewal(table),
             Self::BatchWrite => table.batch_put(),
             Self::TransactWrite => {
@@ -172,14 +183,7 @@ fn by_key(statement: &str, parameters: &[Value], expect: Expect) -> Request {
 
 /// Reads the start of the first shard. Its records are the seeding's inserts, with one image each.
 async fn oldest_records(table: &Table) -> Result<Request> {
-    let stream = &table.describe().await?["LatestStreamArn"];
-    let mut client = Client::connect(table.address).await?;
-    let description = client.call("DescribeStream", json!({"StreamArn": stream})).await?;
-    let shard =
-        description.pointer("/StreamDescription/Shards/0/ShardId").context("the stream has no shard")?;
-    let start = json!({"StreamArn": stream, "ShardId": shard, "ShardIteratorType": "TRIM_HORIZON"});
-    let iterator = &client.call("GetShardIterator", start).await?["ShardIterator"];
-    let body = json!({"ShardIterator": iterator, "Limit": STREAM_RECORDS});
+    let body = json!({"ShardIterator": table.shard_iterator(None).await?, "Limit": STREAM_RECORDS});
     let template = Template::verbatim(wire::dynamodb_request("GetRecords", &body));
     Ok(Request { protocol: Protocol::Http, template, expect: Expect::Items(STREAM_RECORDS) })
 }
