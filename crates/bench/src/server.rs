@@ -182,6 +182,18 @@ impl Server {
         command
     }
 
+    /// One of ebbdb's commands that calls this server, and no other.
+    pub fn remote_command(&self, arguments: &[&str]) -> Command {
+        let mut command = self.command();
+        command.args(arguments).args(["--endpoint-url", &format!("http://{}", self.address)]);
+        command.envs([
+            ("AWS_ACCESS_KEY_ID", "any"),
+            ("AWS_SECRET_ACCESS_KEY", "any"),
+            ("NO_PROXY", "127.0.0.1"),
+        ]);
+        command
+    }
+
     /// Sends SIGKILL, and waits for the process to end.
     pub fn kill(&mut self) -> std::io::Result<()> {
         let Some(mut process) = self.process.take() else { return Ok(()) };
@@ -271,7 +283,7 @@ impl Server {
 }
 
 pub fn is_journal(file: &Path) -> bool {
-    file.extension().is_some_and(|extension| extension == "jnl")
+    file.extension().is_some_and(|extension| extension == "journal" || extension == "jnl")
 }
 
 impl Drop for Server {

@@ -75,7 +75,12 @@ impl Connection {
     }
 
     async fn send_and_receive(&mut self, request: &[u8]) -> Result<Frame> {
-        self.stream.write_all(request).await?;
+        // A server may refuse a large request and close before all of it has been sent.
+        let sent = self.stream.write_all(request).await;
+        self.receive().await.map_err(|error| sent.err().map_or(error, Into::into))
+    }
+
+    async fn receive(&mut self) -> Result<Frame> {
         self.received.clear();
         loop {
             self.received.reserve(READ_BYTES);

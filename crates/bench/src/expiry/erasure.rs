@@ -14,7 +14,15 @@ use crate::generator::{Expect, Keys};
 use crate::markdown::{count, megabytes, time};
 use crate::table;
 
-const REQUESTS_PER_SECOND: u32 = 5_000;
+#[derive(clap::Args)]
+#[group(skip)]
+#[command(next_help_heading = "Scenario erasure")]
+pub struct Sizes {
+    /// Requests a second, four gets to each put
+    #[arg(long, value_name = "RATE", default_value_t = 5_000)]
+    #[arg(value_parser = clap::value_parser!(u32).range(5..=1_000_000))]
+    erasure_rate: u32,
+}
 
 pub async fn run(options: &Options, large: &Large, report: &mut Report) -> Result<()> {
     let Large { server, store, items, .. } = large;
@@ -26,10 +34,11 @@ pub async fn run(options: &Options, large: &Large, report: &mut Report) -> Resul
     table.generator(delete, deleted).exhaust().await?.flawless()?;
     sleep(options.window).await;
 
+    let per_second = options.erasure.erasure_rate;
     let before = server.written_bytes()?;
-    let (calm, ()) = traffic::during(table, half, REQUESTS_PER_SECOND, sleep(options.window).map(Ok)).await?;
+    let (calm, ()) = traffic::during(table, half, per_second, sleep(options.window).map(Ok)).await?;
     let (written, disk_bytes, began) = (server.written_bytes()?, server.disk_bytes(), Instant::now());
-    let (busy, ()) = traffic::during(table, half, REQUESTS_PER_SECOND, table.erase()).await?;
+    let (busy, ()) = traffic::during(table, half, per_second, table.erase()).await?;
     let took = began.elapsed();
     let by_requests = (written - before) as f64 * took.div_duration_f64(options.window);
 

@@ -52,7 +52,7 @@ pub async fn run(options: &Options, large: &Large, report: &mut Report) -> Resul
     groups.push((items + options.few_due - rewritten, large.deadlines.clone()));
     tokio::time::sleep(options.window).await;
 
-    let began = Instant::now();
+    let (began, asked) = (Instant::now(), Timestamp::now());
     let forecast: Forecast = serde_json::from_value(table.call("ForecastExpiry", json!({})).await?)?;
     let took = began.elapsed();
 
@@ -60,7 +60,7 @@ pub async fn run(options: &Options, large: &Large, report: &mut Report) -> Resul
     let mut after = NO_DEADLINE;
     for bucket in &forecast.buckets {
         let until = bucket.until_millis.map_or(Timestamp::NEVER, Timestamp);
-        let name = format!("within {} hours", count(until.0.saturating_sub(now.0) / 3_600_000));
+        let name = format!("within {} minutes", count(until.0.saturating_sub(asked.0) / 60_000));
         rows.push((name, bucket.items, truth(&groups, after, until)));
         after = until;
     }

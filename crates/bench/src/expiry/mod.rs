@@ -99,6 +99,8 @@ pub struct Options {
     shrink: shrink::Sizes,
     #[command(flatten)]
     large: large::Sizes,
+    #[command(flatten)]
+    erasure: erasure::Sizes,
 }
 
 impl Options {

@@ -5,6 +5,7 @@
 //! request for several items, the nth run of a marker belongs to the nth item.
 
 use std::ops::Range;
+use std::rc::Rc;
 use std::sync::LazyLock;
 
 use fastrand::Rng;
@@ -82,6 +83,8 @@ pub struct Values<'a> {
 pub struct Template {
     bytes: Vec<u8>,
     slots: Vec<Slot>,
+    /// If there are any, they are sent instead.
+    by_item: Rc<[Vec<u8>]>,
 }
 
 impl Template {
@@ -95,12 +98,17 @@ impl Template {
             }
             start += run.len();
         }
-        Self { bytes, slots }
+        Self { slots, ..Self::verbatim(bytes) }
     }
 
     /// A request that is sent as it is, even if it holds marker characters.
     pub fn verbatim(bytes: Vec<u8>) -> Self {
-        Self { bytes, slots: Vec::new() }
+        Self { bytes, slots: Vec::new(), by_item: Rc::default() }
+    }
+
+    /// A finished request for each item, for when patching would spoil a signature.
+    pub fn by_item(requests: Vec<Vec<u8>>) -> Self {
+        Self { by_item: requests.into(), ..Self::verbatim(Vec::new()) }
     }
 
     /// How many item numbers one request needs.
@@ -109,6 +117,9 @@ impl Template {
     }
 
     pub fn fill(&mut self, values: &Values, rng: &mut Rng) -> &[u8] {
+        if !self.by_item.is_empty() {
+            return &self.by_item[values.items[0] as usize];
+        }
         for slot in &self.slots {
             let bytes = &mut self.bytes[slot.bytes.clone()];
             let item = || values.items[slot.item];

@@ -6,7 +6,7 @@ use std::{env, fs, thread};
 use anyhow::{Context, Result};
 
 use super::workload::Workload;
-use super::{Outcome, Outcomes, Plan, chart, report_errors};
+use super::{Outcome, Outcomes, Plan, chart, report_errors, signed};
 use crate::clock::Deadline;
 use crate::generator::{Expect, Keys};
 use crate::markdown::{print_heading, print_row, time, verdict};
@@ -91,6 +91,11 @@ async fn run_on(options: &Options, product: Product, program: &Path) -> Result<C
             let table = Table::new(server.address, "constant", plan.items);
             let gets = table.generator(table.get(Expect::Items(1)), Keys::RandomBelow(plan.items));
             Outcomes::from([(Workload::Get, plan.measure(Workload::Get, gets).await?)])
+        }
+        Product::Ebbdb => {
+            let mut outcomes = plan.run(server.address).await;
+            outcomes.extend(signed::run(plan, &server).await?);
+            outcomes
         }
         _ => plan.run(server.address).await,
     };

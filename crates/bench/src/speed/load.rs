@@ -19,6 +19,10 @@ pub struct Options {
 }
 
 pub async fn run(options: &Options) -> Result<()> {
+    ensure!(
+        !options.plan.workload.iter().any(|workload| workload.is_signed()),
+        "only `compare` runs the signed workloads, because a key would lock other clients out of this server"
+    );
     // Say once that nothing is listening, instead of once for every workload.
     Client::connect(options.endpoint).await?;
     let outcomes = options.plan.run(options.endpoint).await;

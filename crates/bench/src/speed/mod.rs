@@ -4,6 +4,7 @@ mod chart;
 pub mod compare;
 mod dataset;
 pub mod load;
+mod signed;
 mod workload;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -47,10 +48,10 @@ impl Plan {
         chosen.iter().copied().collect()
     }
 
-    /// Runs every workload on a DynamoDB endpoint. One that fails does not stop the rest.
+    /// Runs every workload that needs no key on a DynamoDB endpoint. One that fails does not stop the rest.
     async fn run(&self, address: SocketAddr) -> Outcomes {
         let mut outcomes = Outcomes::new();
-        for workload in self.workloads() {
+        for workload in self.workloads().into_iter().filter(|workload| !workload.is_signed()) {
             let outcome = self.attempt(workload, address).await.unwrap_or_else(Outcome::from);
             eprintln!("  {workload}: {outcome}");
             outcomes.insert(workload, outcome);

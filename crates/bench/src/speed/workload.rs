@@ -57,6 +57,10 @@ pub enum Workload {
     PutLarge,
     /// PutItem, appending to a full list of 10,000
     Append,
+    /// GetItem, signature verified
+    GetSigned,
+    /// PutItem, signature verified
+    PutSigned,
 }
 
 /// Shows the title above, which is also the workload's line in `--help`.
@@ -108,13 +112,17 @@ impl Workload {
         matches!(self, Self::GetSerial | Self::PutSerial)
     }
 
+    pub fn is_signed(self) -> bool {
+        matches!(self, Self::GetSigned | Self::PutSigned)
+    }
+
     pub fn needs_stream(self) -> bool {
         matches!(self, Self::GetRecords | Self::PutIndexed)
     }
 
     pub async fn request(self, table: &Table) -> Result<Request> {
         Ok(match self {
-            Self::Get | Self::GetSerial => table.get(Expect::Items(1)),
+            Self::Get | Self::GetSerial | Self::GetSigned => table.get(Expect::Items(1)),
             Self::GetLarge => table.get(Expect::MinBytes(table.item_bytes)),
             Self::Query => table.query(ITEMS_PER_PARTITION as usize),
             Self::Scan => filtered_scan(table),
@@ -127,7 +135,12 @@ impl Workload {
             }
             Self::IndexQuery => index_query(table),
             Self::GetRecords => oldest_records(table).await?,
-            Self::Put | Self::PutSerial | Self::PutIndexed | Self::PutLarge | Self::Append => table.put(),
+            Self::Put
+            | Self::PutSerial
+            | Self::PutIndexed
+            | Self::PutLarge
+            | Self::Append
+            | Self::PutSigned => table.put(),
             Self::Update | Self::UpdateHot => renewal(table),
             Self::BatchWrite => table.batch_put(),
             Self::TransactWrite => {

@@ -90,10 +90,7 @@ async fn leap_put_right_while_down(mut rig: Rig) -> Result<()> {
 async fn leap_accepted(mut rig: Rig) -> Result<()> {
     rig.start().await?;
     rig.leap().await?;
-    let endpoint = format!("http://{}", rig.server.address);
-    let mut accept = rig.server.command();
-    accept.envs([("AWS_ACCESS_KEY_ID", "any"), ("AWS_SECRET_ACCESS_KEY", "any")]);
-    run_tool(accept.args(["clock", "accept", "--endpoint-url", &endpoint]))?;
+    run_tool(&mut rig.server.remote_command(&["clock", "accept"]))?;
     rig.confirm_leap_is_permanent().await
 }
 

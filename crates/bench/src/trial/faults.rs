@@ -68,7 +68,7 @@ pub async fn each_call(options: &Options) -> Result<()> {
             let mut run = Run::new(server, errno, rng.clone());
             let answers = run.start().await?;
             let at_start = injected(&run.server)?.is_some();
-            // fjall lets some of its tidying fail at start-up, and the audit shows whether that is harmless.
+            // Some tidying may fail at start-up, and the audit shows whether that was harmless.
             let rode_out = at_start && answers && run.server.health().await?.passes;
             if answers && run.oracle.create().await.is_ok() {
                 run.oracle.work(&mut run.rng, options.writes).await?;

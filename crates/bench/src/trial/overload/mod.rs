@@ -5,10 +5,12 @@
 
 mod requests;
 
+use std::cell::Cell;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::ValueEnum;
+use futures_util::FutureExt;
 use futures_util::future::{join_all, try_join_all};
 use serde_json::json;
 use tokio::io::AsyncWriteExt;
@@ -126,11 +128,12 @@ async fn withstand(
     table.create().await?;
     let pressure = Pressure { options, table };
     let applied = pressure.prepare(load).await?;
-    let sent = tokio::select! {
-        sent = pressure.apply(applied) => sent?,
-        error = bystander.keep_asking() => return Err(error.context("the well-behaved client")),
-    };
-    ensure!(bystander.served > 0, "the well-behaved client was never served");
+    let is_over = Cell::new(false);
+    let ((sent, stalled), ()) = tokio::try_join!(
+        pressure.apply(applied).inspect(|_| is_over.set(true)),
+        bystander.keep_asking(&is_over).map(|asked| asked.context("the well-behaved client")),
+    )?;
+    drop(stalled);
     ensure!(server.peak_resident_bytes()? < MEMORY_CAP_BYTES, "the memory cap was exceeded");
 
     let has_recovered = async || Ok(bystander.ask("PutItem", "Item").await? && server.health().await?.passes);
@@ -189,39 +192,40 @@ impl Pressure<'_> {
         self.table.generator(self.table.put(), keys).seed(self.options.subject.seed)
     }
 
-    /// Returns a few words on what was sent.
-    async fn apply(&self, load: Prepared) -> Result<String> {
+    /// Returns a few words on what was sent, and the connections that are still stalling.
+    async fn apply(&self, load: Prepared) -> Result<(String, Vec<TcpStream>)> {
+        let mut streams = Vec::new();
         let Options { seconds, connections, .. } = *self.options;
-        match load {
+        let sent = match load {
             Prepared::Invalid(requests) => {
                 let senders = (0..SENDERS.min(connections)).map(|nth| self.send_invalid(&requests, nth));
-                Ok(format!("{} requests, all refused", count(try_join_all(senders).await?.iter().sum())))
+                format!("{} requests, all refused", count(try_join_all(senders).await?.iter().sum()))
             }
             Prepared::Stall(bytes) => {
                 let opened = (0..connections).map(|_| TcpStream::connect(self.table.address));
-                let mut streams =
-                    try_join_all(opened).await.context("connecting; is `ulimit -n` too low?")?;
+                streams = try_join_all(opened).await.context("connecting; is `ulimit -n` too low?")?;
                 // The server may well close them, or stop reading.
                 let sends = streams.iter_mut().map(|stream| timeout(seconds, stream.write_all(&bytes)));
                 let (sent, ()) = tokio::join!(join_all(sends), sleep(seconds));
                 let whole = sent.iter().filter(|sent| matches!(sent, Ok(Ok(())))).count();
-                Ok(format!(
+                format!(
                     "{connections} connections, of which {whole} got {} bytes off",
                     count(bytes.len() as u64)
-                ))
+                )
             }
             Prepared::Flood(per_second) => {
                 let tally = self.puts().connections(connections).offer(per_second as u32, seconds).await?;
                 let (taken, throttled) = (tally.per_second(), tally.throttled);
                 tally.flawless_but_for_throttling()?;
-                Ok(format!(
+                format!(
                     "{} a second offered on {connections} connections: {} a second written, {} throttled",
                     rate(per_second),
                     rate(taken),
                     count(throttled)
-                ))
+                )
             }
-        }
+        };
+        Ok((sent, streams))
     }
 
     async fn send_invalid(&self, requests: &[Vec<u8>], first: usize) -> Result<u64> {
@@ -230,7 +234,9 @@ impl Pressure<'_> {
             requests.iter().cycle().skip(first).take_while(|_| began.elapsed() < self.options.seconds)
         {
             let mut connection = Connection::open(self.table.address, Protocol::Http).await?;
-            let Err(refusal) = Refusal::check(&connection.exchange(request).await?) else {
+            let Err(refusal) =
+                Refusal::check(&connection.exchange(request).await.context("sending an invalid request")?)
+            else {
                 bail!("an invalid request was accepted");
             };
             let refusal = refusal.into();
@@ -258,15 +264,19 @@ impl Bystander {
         Ok(Self { table, patience, served: 0, throttled: 0, longest_wait: Duration::ZERO })
     }
 
-    async fn keep_asking(&mut self) -> anyhow::Error {
-        loop {
+    /// Asks until the load is over and it has been served.
+    async fn keep_asking(&mut self, is_over: &Cell<bool>) -> Result<()> {
+        let mut last_served = Instant::now();
+        while !is_over.get() || self.served == 0 {
             for (operation, member) in [("GetItem", "Key"), ("PutItem", "Item")] {
                 sleep(PAUSE).await;
-                if let Err(error) = self.ask(operation, member).await {
-                    return error;
+                if self.ask(operation, member).await? {
+                    last_served = Instant::now();
                 }
+                ensure!(last_served.elapsed() < self.patience, "it gets nothing but throttling");
             }
         }
+        Ok(())
     }
 
     /// Returns whether it was served rather than throttled.
