@@ -282,6 +282,7 @@ impl Server {
     }
 }
 
+/// Format 1 has the shorter extension.
 pub fn is_journal(file: &Path) -> bool {
     file.extension().is_some_and(|extension| extension == "journal" || extension == "jnl")
 }

@@ -11,8 +11,8 @@ use serde_json::json;
 use tokio::time::sleep;
 
 use super::Subject;
-use crate::client::{Refusal, UNKNOWN_OPERATION};
-use crate::clock::{Deadline, Timestamp, parse_seconds};
+use crate::client::Client;
+use crate::clock::{Deadline, Timestamp, parse_seconds, wait_until};
 use crate::expiry::store::{Ebbdb, Store};
 use crate::generator::{Expect, Keys};
 use crate::level::{LEVEL_GROWTH, late_growth};
@@ -24,7 +24,9 @@ const PARTITIONS: u64 = 100;
 const QUERIES_PER_SECOND: u32 = 50;
 const SCANS_PER_SECOND: u32 = 10;
 const SAMPLE_INTERVAL: Duration = Duration::from_millis(250);
-const HAZARDS: [Hazard; 4] = [Hazard::Burst, Hazard::DroppedTable, Hazard::Scans, Hazard::Erasure];
+const BACKUP_TIMEOUT: Duration = Duration::from_mins(5);
+const HAZARDS: [Hazard; 5] =
+    [Hazard::Burst, Hazard::DroppedTable, Hazard::Scans, Hazard::Backup, Hazard::Erasure];
 /// Each third of a run must meet every hazard, or their peaks cannot be compared.
 const ROWS_TO_JUDGE_LEVELS: usize = 3 * HAZARDS.len();
 
@@ -33,7 +35,7 @@ const ROWS_TO_JUDGE_LEVELS: usize = 3 * HAZARDS.len();
 pub struct Options {
     #[command(flatten)]
     subject: Subject,
-    /// How many rows to measure; growth is judged from 12 on
+    /// How many rows to measure; growth is judged from 15 on
     #[arg(long, default_value_t = 60)]
     rows: usize,
     /// How long each row takes, and each item lives
@@ -55,6 +57,8 @@ enum Hazard {
     DroppedTable,
     /// Reads of whole pages, which hold their snapshots for as long as a request can.
     Scans,
+    /// Holds one snapshot for as long as it takes to copy a table, and is then deleted.
+    Backup,
     Erasure,
 }
 
@@ -136,14 +140,21 @@ async fn meet(options: &Options, hazard: Hazard, table: &Table, bursts: &Table) 
             let (scans, ()) = scans.at_rate(SCANS_PER_SECOND, sleep(options.row_seconds).map(Ok)).await?;
             scans.flawless().map(drop)
         }
-        Hazard::Erasure => match table.erase().await {
-            Err(error) if Refusal::is(&error, UNKNOWN_OPERATION) => {
-                eprintln!("this server cannot erase");
-                Ok(())
-            }
-            result => result,
-        },
+        Hazard::Backup => back_up(table).await,
+        Hazard::Erasure => table.erase().await,
     }
+}
+
+async fn back_up(table: &Table) -> Result<()> {
+    let created = table.call("CreateBackup", json!({"BackupName": "soak"})).await?;
+    let backup = json!({"BackupArn": created["BackupDetails"]["BackupArn"]});
+    let mut client = Client::connect(table.address).await?;
+    wait_until("the backup is available", BACKUP_TIMEOUT, async || {
+        let described = client.call("DescribeBackup", backup.clone()).await?;
+        Ok(described["BackupDescription"]["BackupDetails"]["BackupStatus"] == "AVAILABLE")
+    })
+    .await?;
+    client.call("DeleteBackup", backup).await.map(drop)
 }
 
 fn burst(options: &Options) -> Keys {

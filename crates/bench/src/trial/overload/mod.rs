@@ -8,7 +8,7 @@ mod requests;
 use std::cell::Cell;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
 use futures_util::FutureExt;
 use futures_util::future::{join_all, try_join_all};
@@ -199,7 +199,10 @@ impl Pressure<'_> {
         let sent = match load {
             Prepared::Invalid(requests) => {
                 let senders = (0..SENDERS.min(connections)).map(|nth| self.send_invalid(&requests, nth));
-                format!("{} requests, all refused", count(try_join_all(senders).await?.iter().sum()))
+                let answers = try_join_all(senders).await?.concat();
+                let refused = answers.iter().filter(|&&answered| answered).count();
+                ensure!(refused > 0, "none of the requests was answered");
+                format!("{refused} requests refused, and {} cut off", answers.len() - refused)
             }
             Prepared::Stall(bytes) => {
                 let opened = (0..connections).map(|_| TcpStream::connect(self.table.address));
@@ -228,23 +231,22 @@ impl Pressure<'_> {
         Ok((sent, streams))
     }
 
-    async fn send_invalid(&self, requests: &[Vec<u8>], first: usize) -> Result<u64> {
-        let (began, mut sent) = (Instant::now(), 0);
+    /// Returns whether each was answered. A server that is short of memory may close a connection instead.
+    async fn send_invalid(&self, requests: &[Vec<u8>], first: usize) -> Result<Vec<bool>> {
+        let (began, mut answers) = (Instant::now(), Vec::new());
         for request in
             requests.iter().cycle().skip(first).take_while(|_| began.elapsed() < self.options.seconds)
         {
             let mut connection = Connection::open(self.table.address, Protocol::Http).await?;
-            let Err(refusal) =
-                Refusal::check(&connection.exchange(request).await.context("sending an invalid request")?)
-            else {
-                bail!("an invalid request was accepted");
-            };
-            let refusal = refusal.into();
-            let is_fair = ["ValidationException", "SerializationException", THROTTLING];
-            ensure!(is_fair.iter().any(|exception| Refusal::is(&refusal, exception)), refusal);
-            sent += 1;
+            let reply = connection.exchange(request).await;
+            answers.push(reply.is_ok());
+            if let Ok(reply) = reply {
+                let refusal = Refusal::check(&reply).err().context("an invalid request was accepted")?.into();
+                let fair = ["ValidationException", "SerializationException", THROTTLING];
+                ensure!(fair.iter().any(|exception| Refusal::is(&refusal, exception)), refusal);
+            }
         }
-        Ok(sent)
+        Ok(answers)
     }
 }
 
