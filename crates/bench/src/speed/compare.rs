@@ -6,7 +6,7 @@ use std::{env, fs, thread};
 use anyhow::{Context, Result};
 
 use super::workload::Workload;
-use super::{Outcome, Outcomes, Plan, chart, report_errors};
+use super::{Outcome, Outcomes, Plan, chart, report_errors, signed};
 use crate::clock::Deadline;
 use crate::generator::{Expect, Keys};
 use crate::markdown::{print_heading, print_row, time, verdict};
@@ -92,6 +92,11 @@ async fn run_on(options: &Options, product: Product, program: &Path) -> Result<C
             let gets = table.generator(table.get(Expect::Items(1)), Keys::RandomBelow(plan.items));
             Outcomes::from([(Workload::Get, plan.measure(Workload::Get, gets).await?)])
         }
+        Product::Ebbdb => {
+            let mut outcomes = plan.run(server.address).await;
+            outcomes.extend(signed::run(plan, &server).await?);
+            outcomes
+        }
         _ => plan.run(server.address).await,
     };
     Ok(Column { product, outcomes })
@@ -144,6 +149,11 @@ fn peer_cell(workload: Workload, ebbdb: &Column, peer: &Column) -> String {
 
 /// Judges ebbdb against the fastest peer that the target names, if both were measured.
 fn target_cell(workload: Workload, ebbdb: &Column, peers: &[Column]) -> Option<String> {
+    if workload == Workload::Append {
+        let cost = ebbdb.per_second(Workload::Put)? / ebbdb.per_second(workload)?;
+        let met = cost <= 2.0 && ebbdb.outcomes[&workload].error().is_none();
+        return Some(format!("costs {cost:.1}x a plain put, at most 2x: {}", verdict(met)));
+    }
     let target = workload.target();
     let (rival, lead) = peers
         .iter()

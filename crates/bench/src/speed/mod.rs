@@ -4,6 +4,7 @@ mod chart;
 pub mod compare;
 mod dataset;
 pub mod load;
+mod signed;
 mod workload;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -18,7 +19,7 @@ use self::dataset::{INDEXED_ITEMS, LARGE_ITEMS};
 use self::workload::Workload;
 use crate::client::{Refusal, UNKNOWN_OPERATION};
 use crate::clock::parse_seconds;
-use crate::generator::{CONNECTIONS, Generator, Keys, Tally};
+use crate::generator::{CONNECTIONS, Generator, Tally};
 use crate::markdown::{count, rate, time};
 use crate::table::{ITEM_BYTES, parse_items};
 
@@ -47,10 +48,10 @@ impl Plan {
         chosen.iter().copied().collect()
     }
 
-    /// Runs every workload on a DynamoDB endpoint. One that fails does not stop the rest.
+    /// Runs every workload that needs no key on a DynamoDB endpoint. One that fails does not stop the rest.
     async fn run(&self, address: SocketAddr) -> Outcomes {
         let mut outcomes = Outcomes::new();
-        for workload in self.workloads() {
+        for workload in self.workloads().into_iter().filter(|workload| !workload.is_signed()) {
             let outcome = self.attempt(workload, address).await.unwrap_or_else(Outcome::from);
             eprintln!("  {workload}: {outcome}");
             outcomes.insert(workload, outcome);
@@ -64,8 +65,7 @@ impl Plan {
         if workload.needs_stream() && table.describe().await?["LatestStreamArn"].is_null() {
             return Ok(Outcome::Unsupported);
         }
-        let keys = Keys::RandomBelow(if workload == Workload::UpdateHot { 1 } else { items });
-        self.measure(workload, table.generator(workload.request(&table).await?, keys)).await
+        self.measure(workload, table.generator(workload.request(&table).await?, workload.keys(items))).await
     }
 
     async fn measure(&self, workload: Workload, generator: Generator) -> Result<Outcome> {
