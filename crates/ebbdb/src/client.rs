@@ -3,6 +3,7 @@
 use std::{env, fs, io::Read, path::PathBuf, time::Duration};
 
 use anyhow::{Context, Result, bail, ensure};
+use backon::{BlockingRetryable, ExponentialBuilder};
 use ebbdb_engine::{SystemTimeSource, TimeSource};
 use ebbdb_server::{
     crypto_provider, is_loopback,
@@ -18,6 +19,14 @@ use ureq::{
 const DEFAULT_ENDPOINT: &str = "http://127.0.0.1:8000";
 /// Only connecting is timed, since some operations rightly take hours.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// Enough for each of an import's threads to keep its own.
+const IDLE_CONNECTIONS: usize = 64;
+/// Waits for a minute or two in all.
+const WHILE_THROTTLED: ExponentialBuilder = ExponentialBuilder::new()
+    .with_min_delay(Duration::from_millis(20))
+    .with_max_delay(Duration::from_secs(2))
+    .with_max_times(36)
+    .with_jitter();
 
 /// The flag that every command which calls a server shares.
 #[derive(clap::Args)]
@@ -57,6 +66,8 @@ impl Endpoint {
         let mut config = Agent::config_builder()
             .http_status_as_error(false)
             .max_redirects(0)
+            .max_idle_connections(IDLE_CONNECTIONS)
+            .max_idle_connections_per_host(IDLE_CONNECTIONS)
             .timeout_connect(Some(CONNECT_TIMEOUT))
             .proxy(if is_loopback(host.as_str()) { None } else { Proxy::try_from_env() });
         if url.scheme_str() == Some("https") {
@@ -69,14 +80,29 @@ impl Endpoint {
 
 impl Client {
     pub fn call(&self, operation: &str, request: &Value) -> Result<Value> {
-        let mut reply = Vec::new();
-        (self.stream(operation, request)?.read_to_end(&mut reply))
-            .with_context(|| format!("the reply from {} broke off", self.url))?;
+        let reply = self.read_whole(self.stream(operation, request)?)?;
         serde_json::from_slice(&reply).with_context(|| format!("the reply from {} is not JSON", self.url))
     }
 
     /// The body of a successful reply, as it arrives. Reading fails if it is cut short.
     pub fn stream(&self, operation: &str, request: &Value) -> Result<impl Read + use<>> {
+        self.send(operation, &serde_json::to_vec(request)?)
+    }
+
+    /// For bulk work: JSON as bytes both ways, and sent again for as long as it is worth waiting
+    /// out throttling. That is safe for any operation, since a throttled request has changed nothing.
+    pub fn call_patiently(&self, operation: &str, request: &[u8]) -> Result<Vec<u8>> {
+        let attempt = || self.read_whole(self.send(operation, request)?);
+        attempt.retry(WHILE_THROTTLED).when(|error| Refusal::is(error, "ThrottlingException")).call()
+    }
+
+    fn read_whole(&self, mut body: impl Read) -> Result<Vec<u8>> {
+        let mut reply = Vec::new();
+        body.read_to_end(&mut reply).with_context(|| format!("the reply from {} broke off", self.url))?;
+        Ok(reply)
+    }
+
+    fn send(&self, operation: &str, request: &[u8]) -> Result<impl Read + use<>> {
         let reply = self.agent.run(self.request(operation, request)?);
         let (head, mut body) = reply.map_err(|cause| self.unreachable(cause))?.into_parts();
         if head.status.is_success() {
@@ -102,7 +128,7 @@ impl Client {
         anyhow::Error::new(cause).context(format!("cannot reach {}{advice}", self.url))
     }
 
-    fn request(&self, operation: &str, request: &Value) -> Result<Request<Vec<u8>>> {
+    fn request<'a>(&self, operation: &str, request: &'a [u8]) -> Result<Request<&'a [u8]>> {
         let service = match operation {
             "ListStreams" | "DescribeStream" | "GetShardIterator" | "GetRecords" => "DynamoDBStreams",
             _ => "DynamoDB",
@@ -111,10 +137,10 @@ impl Client {
             .header(header::HOST, self.host.as_str())
             .header(header::CONTENT_TYPE, "application/x-amz-json-1.0")
             .header("x-amz-target", format!("{service}_20120810.{operation}"))
-            .body(serde_json::to_vec(request)?)?
+            .body(request)?
             .into_parts();
         if let Some(credentials) = &self.credentials {
-            signature::sign(&mut head, &body, credentials, &self.region, SystemTimeSource::default().wall())
+            signature::sign(&mut head, body, credentials, &self.region, SystemTimeSource::default().wall())
                 .context("AWS_ACCESS_KEY_ID or the region holds a character that cannot be sent")?;
         }
         Ok(Request::from_parts(head, body))
@@ -122,6 +148,11 @@ impl Client {
 }
 
 impl Refusal {
+    /// Whether `error` is the server's answer of `exception`.
+    pub fn is(error: &anyhow::Error, exception: &str) -> bool {
+        error.downcast_ref::<Self>().is_some_and(|refusal| refusal.exception == exception)
+    }
+
     fn parse(json: &[u8]) -> Option<Self> {
         let reply: Value = serde_json::from_slice(json).ok()?;
         let message = reply["message"].as_str().or(reply["Message"].as_str()).unwrap_or_default();
