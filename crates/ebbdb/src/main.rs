@@ -6,11 +6,14 @@ mod clock;
 mod demo;
 mod exit;
 mod expiry;
+mod export;
+mod import;
 mod item_key;
 mod key;
 mod network;
 mod output;
 mod serve;
+mod transfer;
 mod ttl;
 mod upkeep;
 mod watch;
@@ -42,6 +45,10 @@ enum Command {
     Watch(watch::Arguments),
     /// Show the server's time, move its test clock, or accept a leap of the real one
     Clock(clock::Arguments),
+    /// Load a table from DynamoDB's export format, JSON lines, CSV or TSV
+    Import(import::Arguments),
+    /// Write out a table's live items, each with its own deadline or pin
+    Export(export::Arguments),
     /// Create, list and revoke access keys
     Key(key::Arguments),
     /// Copy the whole database of a running server to a file
@@ -72,6 +79,8 @@ fn main() -> ExitCode {
         Command::Ttl(arguments) => arguments.run(),
         Command::Watch(arguments) => arguments.run(),
         Command::Clock(arguments) => arguments.run(),
+        Command::Import(arguments) => import::run(&arguments),
+        Command::Export(arguments) => export::run(&arguments),
         Command::Key(arguments) => key::run(&arguments),
         Command::Backup(arguments) => arguments.run(),
         Command::Restore(arguments) => arguments.run(),

@@ -15,7 +15,7 @@ use crate::{
     Error, Result,
     api::{IndexProjection, ProjectionType, Throughput},
     layout::{self, Id},
-    record::{Guarantee, Record, item_in},
+    record::{Guarantee, Record, item_in, take_size},
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -84,9 +84,9 @@ impl Entry {
 
     pub fn decode(stored: &Bytes) -> Result<Self> {
         let input = &mut &stored[..];
-        let header = Guarantee::take(input).zip(varint::take(input));
+        let header = Guarantee::take(input).zip(take_size(input));
         let (guarantee, size) =
             header.ok_or_else(|| Error::Damaged("an index entry cannot be read".into()))?;
-        Ok(Self { guarantee, size: size as usize, item: item_in(stored, input) })
+        Ok(Self { guarantee, size, item: item_in(stored, input) })
     }
 }

@@ -8,7 +8,7 @@
 //!
 //! The numbers are varints. The item runs to the end, in the model's encoding.
 
-use ebbdb_model::{Item, varint};
+use ebbdb_model::{Item, MAX_ITEM_BYTES, varint};
 use ebbdb_store::Bytes;
 
 use crate::{
@@ -98,7 +98,7 @@ impl Record {
         Some(Self {
             modified_at: Timestamp::take(input)?,
             written_in: varint::take(input)?,
-            size: varint::take(input)? as usize,
+            size: take_size(input)?,
             filing: Filing { guarantee: Guarantee::take(input)?, due: Timestamp::take(input)? },
             own: if flags & 1 == 0 { None } else { Some(Timestamp::take(input)?) },
             sealed: match *RULES.get(usize::from(flags >> 1))? {
@@ -110,8 +110,38 @@ impl Record {
     }
 }
 
+/// A size that no item could have is damage, and would overflow the sums that it goes into.
+#[inline]
+pub(crate) fn take_size(input: &mut &[u8]) -> Option<usize> {
+    usize::try_from(varint::take(input)?).ok().filter(|size| *size <= MAX_ITEM_BYTES)
+}
+
 /// The item that `rest`, the end of `stored`, holds. It shares the bytes.
 #[inline]
 pub(crate) fn item_in(stored: &Bytes, rest: &[u8]) -> Item {
     Item::from_encoded(stored.slice(stored.len() - rest.len()..))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_size_that_no_item_could_have_is_damage() {
+        let decoded = |size| {
+            let (item, modified_at) = (Item::default(), Timestamp::EPOCH);
+            let record = Record {
+                item,
+                size,
+                modified_at,
+                written_in: 0,
+                own: None,
+                sealed: None,
+                filing: Filing::NONE,
+            };
+            Record::decode(&record.encode())
+        };
+        assert_eq!(decoded(MAX_ITEM_BYTES).unwrap().size, MAX_ITEM_BYTES);
+        assert!(matches!(decoded(usize::MAX), Err(Error::Damaged(_))));
+    }
 }

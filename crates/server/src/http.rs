@@ -105,7 +105,13 @@ impl Service {
         }
         let claim = self.claim(head)?;
         peer.activity.enter(Phase::Body);
-        let (body, charge) = body::read(body, &self.budget).await?;
+        let (body, charge) = tokio::select! {
+            biased;
+            read = body::read(body, &self.budget) => read?,
+            () = peer.activity.told_to_give_way() => {
+                return Err(Failure::Throttled("memory is short, and this request was slow to arrive"));
+            }
+        };
         peer.activity.enter(Phase::Serving);
         let claim = match claim {
             // The first key was created while the body was on its way.
@@ -137,7 +143,12 @@ impl Service {
             return Err(self.budget.refusal())
                 .inspect_err(|failure| self.metrics.count_error("unread", failure));
         }
-        let call = Call { database: &self.database, key: request.key.as_deref(), body: &request.body };
+        let call = Call {
+            database: &self.database,
+            key: request.key.as_deref(),
+            body: &request.body,
+            budget: &self.budget,
+        };
         let started = Instant::now();
         let answer = operations::dispatch(call, target, || header(HOST)).await;
         drop(request);

@@ -3,7 +3,7 @@
 //! A new operation is a line here, and a line in the engine's `needs.rs` that names its tables. It
 //! does not compile without both.
 
-use std::io;
+use std::{io, sync::Arc};
 
 use bytes::Bytes;
 use ebbdb_engine::{
@@ -20,6 +20,7 @@ use crate::{
     body::Pieces,
     failure::Failure,
     json::{Serde, ToJson, to_json},
+    limits::{Budget, Charge},
 };
 
 /// Parts of the names of DynamoDB's operations that depend on the rest of AWS.
@@ -51,6 +52,7 @@ pub(crate) struct Call<'a> {
     /// `None` on a server without keys, where anything is allowed.
     pub key: Option<&'a AccessKey>,
     pub body: &'a [u8],
+    pub budget: &'a Arc<Budget>,
 }
 
 impl<'a> Call<'a> {
@@ -63,6 +65,14 @@ impl<'a> Call<'a> {
         request.demand_of(&caller)?;
         Ok(request)
     }
+
+    fn answer(self, target: &str, reply: &impl ToJson) -> Result<Answer, Failure> {
+        // Writing it is most of the work, which would be wasted if there is no room to send it.
+        if only_reads(target) {
+            Charge::default().cover(self.budget, reply.size_hint())?;
+        }
+        Ok(Answer::json(reply))
+    }
 }
 
 pub(crate) async fn dispatch<'a>(
@@ -74,7 +84,7 @@ pub(crate) async fn dispatch<'a>(
     // Replies that hold items have writers of their own, and the rest go through serde.
     macro_rules! direct {
         ($role:ident, $method:ident) => {
-            Answer::json(&Box::pin(database.$method(call.request($role)?)).await?)
+            call.answer(target, &Box::pin(database.$method(call.request($role)?)).await?)?
         };
     }
     macro_rules! serde {

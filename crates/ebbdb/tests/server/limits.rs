@@ -1,6 +1,9 @@
 //! Clients that take too much, or too long.
 
-use std::{io::Write, net::TcpStream};
+use std::{
+    io::{Read, Write},
+    net::TcpStream,
+};
 
 use ebbdb_server::SURPLUS_CONNECTIONS;
 use serde_json::{Value, json};
@@ -164,6 +167,9 @@ async fn stalled_bodies_throttle_only_large_requests_and_then_give_way() -> Outc
     put(&table.server, 2, 1000).ok();
 
     eventually(|| put(&table.server, 1, 400_000).status == 200);
+    let mut status_line = [0; 12];
+    stalled[0].read_exact(&mut status_line)?;
+    assert_eq!(&status_line, b"HTTP/1.1 400", "a reset would not tell its client to try again");
     Ok(())
 }
 

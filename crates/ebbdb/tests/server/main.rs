@@ -6,8 +6,13 @@ mod support;
 
 mod bad_input;
 mod batches;
+mod console;
 mod expiry;
+mod export;
 mod exposure;
+mod import;
+mod import_sheets;
+mod import_support;
 mod indexes;
 mod items;
 mod keys;

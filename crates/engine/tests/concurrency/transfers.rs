@@ -132,7 +132,7 @@ fn balances(db: &Database) -> Vec<i64> {
     output.unwrap().responses.iter().map(|account| integer(account.as_ref().unwrap(), "balance")).collect()
 }
 
-/// fjall's tables of items. Only a flush makes the first ones, and only a compaction deletes any.
+/// The store's tables of items. Only a flush makes the first ones, and only a compaction deletes any.
 #[derive(Default)]
 struct DataFiles {
     ever: BTreeSet<PathBuf>,
@@ -140,14 +140,9 @@ struct DataFiles {
 
 impl DataFiles {
     fn look_in(&mut self, directory: &Path) {
-        for keyspace in fs::read_dir(directory.join("store/keyspaces")).unwrap() {
-            let tables = fs::read_dir(keyspace.unwrap().path().join("tables")).unwrap().flatten();
-            // Those of the other keyspaces are much smaller.
-            let has_items = |table: &fs::DirEntry| {
-                table.metadata().is_ok_and(|file| file.len() > RECEIPT_BYTES as u64 * 8)
-            };
-            self.ever.extend(tables.filter(has_items).map(|table| table.path()));
-        }
+        let files = fs::read_dir(directory.join("store")).unwrap().flatten();
+        let tables = files.filter(|file| file.file_name().to_string_lossy().starts_with("data-"));
+        self.ever.extend(tables.map(|table| table.path()));
     }
 
     fn compacted_away(&self) -> usize {

@@ -75,6 +75,10 @@ impl<T: ToJson> ToJson for BTreeMap<String, T> {
     fn write(&self, out: &mut Vec<u8>) {
         self.iter().fold(Object::new(out), |object, (name, value)| object.field(name, value)).end();
     }
+
+    fn size_hint(&self) -> usize {
+        self.values().map(T::size_hint).sum()
+    }
 }
 
 #[must_use = "an object must be ended"]

@@ -19,7 +19,7 @@ impl ToJson for GetItemOutput {
     }
 
     fn size_hint(&self) -> usize {
-        self.item.as_ref().map_or(0, Item::size_hint)
+        self.item.size_hint()
     }
 }
 
@@ -57,12 +57,20 @@ impl ToJson for BatchGetItemOutput {
             .optional_serde(CAPACITY, &self.consumed_capacity)
             .end();
     }
+
+    fn size_hint(&self) -> usize {
+        self.responses.size_hint()
+    }
 }
 
 /// One read of a transaction.
 impl ToJson for Option<Item> {
     fn write(&self, out: &mut Vec<u8>) {
         Object::new(out).optional("Item", self).end();
+    }
+
+    fn size_hint(&self) -> usize {
+        self.as_ref().map_or(0, Item::size_hint)
     }
 }
 
@@ -72,6 +80,10 @@ impl ToJson for TransactGetOutput {
             .field("Responses", &self.responses)
             .optional_serde(CAPACITY, &self.consumed_capacity)
             .end();
+    }
+
+    fn size_hint(&self) -> usize {
+        self.responses.size_hint()
     }
 }
 

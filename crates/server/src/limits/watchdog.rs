@@ -31,6 +31,8 @@ const ROUND: Duration = Duration::from_secs(1);
 pub(crate) enum Phase {
     Head,
     Body,
+    /// The body is slow to come while memory is short, so its request is to be throttled.
+    GivingWay,
     /// The next move is the server's.
     Serving,
     Idle,
@@ -49,6 +51,11 @@ impl Activity {
     pub fn enter(&self, phase: Phase) {
         self.phase.store(phase as u8, Relaxed);
         self.steps.store(self.steps.load(Relaxed) + 1, Relaxed);
+    }
+
+    /// Needs no waker: the watchdog, which is in the same task, polls again after a change.
+    pub fn told_to_give_way(&self) -> impl Future<Output = ()> + Unpin {
+        poll_fn(|_| if self.is_in(Phase::GivingWay) { Poll::Ready(()) } else { Poll::Pending })
     }
 
     fn is_in(&self, phase: Phase) -> bool {
@@ -86,6 +93,11 @@ impl Watchdog<'_> {
                 if self.patience(&last, &now).is_some_and(|patience| waited >= patience) {
                     return Poll::Ready(Err(io::ErrorKind::TimedOut.into()));
                 }
+                let is_short_of_memory = now.memory_shortages > last.memory_shortages;
+                if is_short_of_memory && self.activity.is_in(Phase::Body) && waited >= ROUND {
+                    self.activity.enter(Phase::GivingWay);
+                    context.waker().wake_by_ref();
+                }
                 (last, is_set) = (now, false);
                 alarm.as_mut().reset(Instant::now() + round);
             }
@@ -110,12 +122,11 @@ impl Watchdog<'_> {
             // A streamed reply holds little, and would be costly to start again.
             return is_blocked.then_some(self.limits.request_timeout);
         }
-        let holds_memory = is_blocked || activity.is_in(Phase::Body);
         let is_idle = !is_blocked && activity.is_in(Phase::Idle);
         let usual = if is_idle { self.limits.idle_timeout } else { self.limits.request_timeout };
         let is_in_the_way = self.is_surplus
             || now.connection_shortages > last.connection_shortages
-            || (holds_memory && now.memory_shortages > last.memory_shortages);
+            || (is_blocked && now.memory_shortages > last.memory_shortages);
         Some(if is_in_the_way { usual.min(ROUND) } else { usual })
     }
 }

@@ -20,6 +20,9 @@ use crate::{BySpace, Result, Space};
 const MIN_NEWER_RUNS: usize = 3;
 /// ...and it is at most this many times their size.
 const SIZE_RATIO: u64 = 3;
+/// A fold breaks off only for those that are this many times smaller. Or else, while commits outrun
+/// the disk, breaks would lead to breaks without end.
+const BREAK_RATIO: u64 = 4;
 /// An erasure sleeps this many times as long as it works.
 const REST_FACTOR: u32 = 2;
 
@@ -31,7 +34,7 @@ pub(super) fn run(shared: &Shared) -> Result<()> {
         if let Some(pass) = pass {
             compactor.erase(pass)?;
         }
-        if !compactor.catch_up()? && shared.erasures.to_fold.lock().is_empty() {
+        if !compactor.catch_up(u64::MAX)? && shared.erasures.to_fold.lock().is_empty() {
             shared.compactor.wait(Duration::from_secs(60));
         }
     }
@@ -58,12 +61,12 @@ impl Compactor<'_> {
         written.map(drop)
     }
 
-    /// Does the fold that is due in each space, and says whether there was any.
-    fn catch_up(&mut self) -> Result<bool> {
+    /// Does the fold that is due in each space, of at most `max_bytes`, and says whether there was any.
+    fn catch_up(&mut self, max_bytes: u64) -> Result<bool> {
         let mut was_due = false;
         for space in Space::ALL {
             let claimed = self.claimed[space as usize];
-            let due = due_for_a_fold(&self.shared.view().runs[space as usize][claimed..]);
+            let due = due_for_a_fold(&self.shared.view().runs[space as usize][claimed..], max_bytes);
             if let Some(base) = due {
                 self.fold(space, claimed + base, Goal::FewerRuns)?;
                 was_due = true;
@@ -77,13 +80,14 @@ impl Compactor<'_> {
         let shared = self.shared;
         let runs = shared.view().runs[space as usize][base..].to_vec();
         let outer_claim = mem::replace(&mut self.claimed[space as usize], base + runs.len());
+        let break_bytes = runs.iter().map(bytes_of).sum::<u64>() / BREAK_RATIO;
         let (mut resumed, mut next_break) = (Instant::now(), Instant::now());
         let written = Fold::run(shared, space, base, runs, goal, &mut |read_bytes| {
             shared.running()?;
             let now = Instant::now();
             // The first table goes without a break, so a small store is erased at full speed.
             if read_bytes > shared.tables.full_bytes && now >= next_break {
-                if self.catch_up()? {
+                if self.catch_up(break_bytes)? {
                     // However much is being written, this fold gets a third of the time.
                     next_break = Instant::now() + now.elapsed() / 2;
                 } else if goal == Goal::Erase {
@@ -99,8 +103,10 @@ impl Compactor<'_> {
 }
 
 /// The oldest run that those above it have grown large enough for.
-fn due_for_a_fold(runs: &[Run]) -> Option<usize> {
+fn due_for_a_fold(runs: &[Run], max_bytes: u64) -> Option<usize> {
     let sizes: Vec<_> = runs.iter().map(bytes_of).collect();
-    (0..runs.len().saturating_sub(MIN_NEWER_RUNS))
-        .find(|&base| sizes[base] <= SIZE_RATIO * sizes[base + 1..].iter().sum::<u64>())
+    (0..runs.len().saturating_sub(MIN_NEWER_RUNS)).find(|&base| {
+        let above = sizes[base + 1..].iter().sum::<u64>();
+        sizes[base] <= SIZE_RATIO * above && sizes[base] + above <= max_bytes
+    })
 }

@@ -1,6 +1,6 @@
 //! What was deleted or replaced leaves the files, and its space comes back.
 
-use std::{collections::BTreeSet, fs, sync::mpsc};
+use std::{collections::BTreeSet, fs, sync::mpsc, time::Instant};
 
 use ebbdb_store::{Batch, Space, Store};
 use futures::executor::block_on;
@@ -62,9 +62,10 @@ fn an_erasure_ends_while_commits_go_on() {
     assert!(!stale.is_empty());
 
     let outcome = start_erasing(&store, &Space::ALL);
-    let mut _published;
+    let (mut _published, began) = (None, Instant::now());
     let ended = loop {
-        _published = commit(&mut store, churn(&mut random, &mut model));
+        assert!(began.elapsed() < NEVER, "commits starve the erasure");
+        _published = Some(commit(&mut store, churn(&mut random, &mut model)));
         if let Ok(ended) = outcome.try_recv() {
             break ended;
         }

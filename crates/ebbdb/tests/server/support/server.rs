@@ -154,6 +154,6 @@ pub fn complaint(command: &mut Command) -> String {
     }
     let output = process.wait_with_output().unwrap();
     // A panic exits with 101, and an abort or the kill above has no code.
-    assert!(matches!(output.status.code(), Some(1 | 2)), "the server did not refuse to start: {output:?}");
+    assert!(matches!(output.status.code(), Some(1..=7)), "the server did not refuse to start: {output:?}");
     String::from_utf8(output.stderr).unwrap()
 }
