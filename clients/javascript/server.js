@@ -23,6 +23,7 @@ export async function startServer(t) {
   assert.ok(endpoint, "the server did not start");
 
   return {
+    endpoint,
     client: new DynamoDBClient({
       endpoint,
       region: "us-east-1",

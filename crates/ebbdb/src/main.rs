@@ -61,6 +61,10 @@ enum Command {
     Erase(upkeep::Arguments),
     /// Print a shell's completion script
     Completions { shell: Shell },
+    /// Print the model that teaches boto3 and the AWS CLI the operations that DynamoDB lacks
+    ///
+    /// Save it as ~/.aws/models/dynamodb/2012-08-10/service-2.sdk-extras.json
+    AwsModel,
 }
 
 fn main() -> ExitCode {
@@ -87,6 +91,7 @@ fn main() -> ExitCode {
         Command::Check(arguments) => arguments.check(),
         Command::Erase(arguments) => arguments.erase(),
         Command::Completions { shell } => print_completions(shell),
+        Command::AwsModel => io::stdout().write_all(include_bytes!("aws-model.json")).map_err(Into::into),
     })
 }
 

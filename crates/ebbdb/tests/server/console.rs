@@ -6,10 +6,6 @@ use serde_json::json;
 
 use crate::support::*;
 
-fn get(server: &Server, path: &str) -> Reply {
-    server.send(&format!("GET {path} HTTP/1.1\r\nHost: {}\r\n", server.address), "")
-}
-
 #[test]
 fn every_file_is_served_without_a_key_and_under_a_strict_policy() {
     let server = Server::new();
@@ -24,7 +20,7 @@ fn every_file_is_served_without_a_key_and_under_a_strict_policy() {
             "svg" => "image/svg+xml",
             _ => continue,
         };
-        let reply = get(&server, &format!("/console/{name}"));
+        let reply = server.get(&format!("/console/{name}"));
         assert_eq!(reply.body, fs::read_to_string(&path).unwrap(), "{name}");
         assert!(reply.headers["content-type"].starts_with(content_type), "{name}");
         assert_eq!(reply.headers["x-content-type-options"], "nosniff");
@@ -38,10 +34,10 @@ fn every_file_is_served_without_a_key_and_under_a_strict_policy() {
 fn only_the_consoles_own_paths_are_found() {
     let server = Server::new();
     for path in ["/console", "/console/", "/console?from=bookmark"] {
-        assert!(get(&server, path).body.starts_with("<!doctype html>"), "{path}");
+        assert!(server.get(path).body.starts_with("<!doctype html>"), "{path}");
     }
     for path in ["/consolemain.js", "/console/missing.js", "/console/types.d.ts", "/console/../Cargo.toml"] {
-        assert_eq!(get(&server, path).status, 404, "{path}");
+        assert_eq!(server.get(path).status, 404, "{path}");
     }
 }
 

@@ -4,10 +4,7 @@ use std::{fs, io::Read};
 
 use serde_json::{Value, json};
 
-use crate::{
-    import_support::{Desk, line, typed},
-    support::START,
-};
+use crate::support::{Desk, START, line, typed};
 
 fn put_every_kind_of_item(desk: &Desk) {
     let digits = "-1234567890123456789012345678901234567.8";

@@ -2,10 +2,7 @@
 
 use serde_json::json;
 
-use crate::{
-    import_support::{Desk, gzip, line, typed},
-    support::{START, Server, serve_on_test_clock},
-};
+use crate::support::{Desk, START, Server, gzip, line, serve_on_test_clock, typed};
 
 fn exported(sk: u64) -> String {
     format!("{}\n", json!({ "Item": { "pk": { "S": "p" }, "sk": { "N": sk.to_string() } } }))

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::import_support::{Desk, Run, gzip, typed};
+use crate::support::{Desk, Run, gzip, typed};
 
 const CLEAN: &str = include_str!("import_samples/sessions.csv");
 

@@ -4,19 +4,22 @@
 
 mod support;
 
+mod backups;
 mod bad_input;
 mod batches;
+mod commands;
 mod console;
+mod erasure;
 mod expiry;
 mod export;
 mod exposure;
 mod import;
 mod import_sheets;
-mod import_support;
 mod indexes;
 mod items;
 mod keys;
 mod limits;
+mod observability;
 mod paging;
 mod partiql;
 mod protocol;

@@ -126,7 +126,7 @@ impl Database {
     }
 
     /// Makes a database in `directory`, which must be empty or absent, with the expiry of every
-    /// table held. If that fails, the directory is left empty.
+    /// table held. If that fails, the directory is left as it was.
     pub fn restore(directory: impl AsRef<Path>, backup: impl Read + Send) -> Result<BackupContents> {
         let directory = directory.as_ref();
         let (reader, head) = Reader::open(backup)?;
@@ -136,12 +136,15 @@ impl Database {
                 directory.display()
             )));
         }
-        let database = Self::open_stopped(directory)?;
+        let (existed, database) = (directory.exists(), Self::open_stopped(directory)?);
         let restored = wait_for(async move || database.load_file(reader, head).await);
         if restored.is_err() {
             for path in entries_of(directory).unwrap_or_default() {
                 // Whatever stays behind is marked as unfinished, and will not open.
                 let _ = if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) };
+            }
+            if !existed {
+                let _ = fs::remove_dir(directory);
             }
         }
         restored

@@ -94,6 +94,10 @@ impl Server {
         self.post(operation, request.to_string())
     }
 
+    pub fn get(&self, path: &str) -> Reply {
+        self.send(&format!("GET {path} HTTP/1.1\r\nHost: {}\r\n", self.address), "")
+    }
+
     pub fn post(&self, operation: &str, body: impl AsRef<[u8]>) -> Reply {
         let (host, length) = (self.address, body.as_ref().len());
         self.send(&format!("{}Host: {host}\r\nContent-Length: {length}\r\n", head(operation)), body)

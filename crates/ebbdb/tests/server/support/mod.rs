@@ -1,5 +1,6 @@
 //! What the tests are written in: a server process, a table on it, items and raw requests.
 
+mod desk;
 mod http;
 mod keys;
 mod server;
@@ -9,6 +10,7 @@ mod values;
 use std::fmt::Debug;
 
 use aws_sdk_dynamodb::error::{ProvideErrorMetadata, SdkError};
+pub use desk::*;
 pub use http::*;
 pub use keys::*;
 pub use server::*;

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use ebbdb_model::refuse;
+
 use crate::{
     Database, ExpiryPolicy, PolicyChange, Result, Rule, Timestamp,
     api::{AboutTable, TableName, constraints::Constraints},
@@ -15,6 +17,8 @@ requests! {
     pub struct UpdateExpiryPolicy {
         pub table_name: TableName,
         pub expiry_policy: Option<PolicyChange>,
+        /// Fields to put back to their defaults, for clients that cannot send `null`.
+        pub reset: Option<Vec<String>>,
         /// Only say what the change would do.
         pub dry_run: Option<bool>,
         /// Go ahead even if stored items would expire or be evicted at once.
@@ -70,8 +74,15 @@ impl Database {
         request: UpdateExpiryPolicy,
     ) -> Result<UpdateExpiryPolicyOutput> {
         let table_name = request.table_name.checked()?;
-        Constraints::default().required("expiryPolicy", &request.expiry_policy).finish()?;
-        let change = request.expiry_policy.unwrap_or_default();
+        if request.reset.is_none() {
+            Constraints::default().required("expiryPolicy", &request.expiry_policy).finish()?;
+        }
+        let mut change = request.expiry_policy.unwrap_or_default();
+        for field in request.reset.into_iter().flatten() {
+            if change.insert(field.clone(), serde_json::Value::Null).is_some_and(|value| !value.is_null()) {
+                refuse!("{field} is both in ExpiryPolicy and in Reset");
+            }
+        }
         let propose = |table: &Table| {
             Ok(Rules { policy: table.changed_policy(&change)?, ..table.expiry.rules.clone() })
         };

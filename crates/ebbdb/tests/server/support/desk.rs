@@ -1,4 +1,4 @@
-//! Running `ebbdb import` and `ebbdb export`, and seeing what a table then holds.
+//! Running the commands beside a table, and seeing what it then holds.
 
 use std::{
     fs,
@@ -12,7 +12,7 @@ use flate2::{Compression, write::GzEncoder};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::support::{Server, TABLE};
+use super::{Server, TABLE};
 
 /// A folder to work in, and a table with the key `pk` (text) and `sk` (number) and TTL on `expires`.
 pub struct Desk {
@@ -36,8 +36,29 @@ impl Run {
 
     #[track_caller]
     pub fn failed(self, cause: &str) -> Self {
-        assert!(self.code == Some(1) && self.err.contains(cause), "expected {cause:?} in {self:?}");
+        self.ended(1, cause)
+    }
+
+    #[track_caller]
+    pub fn ended(self, code: i32, cause: &str) -> Self {
+        assert!(
+            self.code == Some(code) && self.err.contains(cause),
+            "expected {code}, {cause:?} in {self:?}"
+        );
         self
+    }
+
+    /// It succeeded, and printed `words` with any amount of space between them.
+    #[track_caller]
+    pub fn says(self, words: &str) -> Self {
+        let said = self.out.split_whitespace().collect::<Vec<_>>().join(" ");
+        assert!(said.contains(words), "expected {words:?} in {self:?}");
+        self.ok()
+    }
+
+    #[track_caller]
+    pub fn json(self) -> Value {
+        serde_json::from_str(&self.ok().out).unwrap()
     }
 }
 
@@ -115,10 +136,12 @@ impl Desk {
         fs::write(self.path(name), content).unwrap();
     }
 
-    /// `line` is a subcommand and what follows the table's name.
+    /// In `line`, `@` stands for the table. An import or an export need not name it.
     pub fn command(&self, line: &str) -> Command {
-        let mut words = line.split_whitespace();
-        let mut command = self.server.command(&format!("{} {TABLE}", words.next().unwrap()));
+        let mut words = line.split_whitespace().map(|word| if word == "@" { TABLE } else { word });
+        let subcommand = words.next().unwrap();
+        let mut command = self.server.command(subcommand);
+        command.args(matches!(subcommand, "import" | "export").then_some(TABLE));
         command.args(words).current_dir(&self.folder).stderr(Stdio::piped());
         command
     }
