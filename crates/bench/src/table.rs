@@ -9,10 +9,11 @@ use serde_json::{Value, json};
 use crate::client::{Client, Refusal};
 use crate::clock::{Deadline, wait_until};
 use crate::generator::template::{MILLIS, PARTITION, POSITION, SECONDS, TEAM, TIER, noise};
-use crate::generator::{Expect, Generator, Keys, Request};
+use crate::generator::{CONNECTIONS, Expect, Generator, Keys, Request};
 
 pub const ITEM_BYTES: usize = 300;
 pub const ITEMS_PER_PARTITION: u64 = 20;
+const FILL_BYTES: usize = 16 << 20;
 pub const TEAM_INDEX: &str = "by_team";
 
 /// What DynamoDB charges for an item whose payload is empty.
@@ -168,7 +169,15 @@ impl Table {
 
     /// Writes each of the items once, as fast as possible.
     pub async fn fill(&self, keys: Keys, deadline: Deadline) -> Result<()> {
-        self.generator(self.batch_put(), keys).deadline(deadline).exhaust().await?.flawless().map(drop)
+        // More large batches at once would be throttled.
+        let connections = (FILL_BYTES / (BATCH_ITEMS * self.item_bytes)).clamp(1, CONNECTIONS);
+        self.generator(self.batch_put(), keys)
+            .connections(connections)
+            .deadline(deadline)
+            .exhaust()
+            .await?
+            .flawless()
+            .map(drop)
     }
 
     pub fn get(&self, expect: Expect) -> Request {

@@ -14,6 +14,7 @@ use tempfile::NamedTempFile;
 use crate::{
     client::Endpoint,
     output::{Output, count, counted, list, text, titled},
+    store,
 };
 
 #[derive(clap::Args)]
@@ -38,8 +39,12 @@ pub struct Restore {
     file: PathBuf,
 
     /// The directory to make. It must be empty or not exist
-    #[arg(long, value_name = "DIR")]
-    data: PathBuf,
+    #[arg(long, value_name = "DIR", required_unless_present = "store")]
+    data: Option<PathBuf>,
+
+    /// Or the MongoDB database of a new cluster, which no node may have been started on
+    #[arg(long, value_name = "URL", conflicts_with = "data")]
+    store: Option<String>,
 
     #[command(flatten)]
     output: Output,
@@ -107,7 +112,14 @@ impl Restore {
         } else {
             Box::new(File::open(&self.file).with_context(|| format!("cannot read {}", self.file.display()))?)
         };
-        let contents = Database::restore(&self.data, BufReader::new(input))?;
+        let input = BufReader::new(input);
+        let (contents, place) = match (&self.data, &self.store) {
+            (Some(data), _) => (Database::restore(data, input)?, format!("--data {}", data.display())),
+            (None, url) => {
+                let store = store::connect(url.as_deref().unwrap_or_default())?;
+                (Database::restore_on(store, input)?, "--store URL".into())
+            }
+        };
         let reply = json!(contents);
         self.output.print(&reply, || {
             let rows = list(&reply["Tables"]).iter().map(|table| [text(&table["TableName"]), count(&table["Items"]), count(&table["ItemsOverdue"])]);
@@ -117,10 +129,9 @@ impl Restore {
             };
             format!(
                 "Restored {}.\n\n{}\n{keys}Expiry is held: nothing is hidden or removed until you resume it.\n  \
-                 ebbdb serve --data {}{}\n  ebbdb expiry resume",
+                 ebbdb serve {place}{}\n  ebbdb expiry resume",
                 summary(&contents),
                 titled(["TABLE", "ITEMS", "WOULD EXPIRE"], rows),
-                self.data.display(),
                 if contents.test_clock { " --test-clock" } else { "" },
             )
         })

@@ -10,6 +10,7 @@ use serde_json::{Value, from_value, json, to_value};
 use crate::{
     client::{Client, Endpoint},
     output::{Output, text, time, titled},
+    store,
     upkeep::open_existing,
 };
 
@@ -24,6 +25,10 @@ pub struct Arguments {
     /// Work on the directory of a stopped server instead, which needs no key
     #[arg(long, global = true, value_name = "DIR", conflicts_with = "endpoint_url")]
     data: Option<PathBuf>,
+
+    /// Work on a cluster's MongoDB instead, which needs no key
+    #[arg(long, global = true, value_name = "URL", conflicts_with_all = ["endpoint_url", "data"])]
+    store: Option<String>,
 
     #[command(flatten)]
     output: Output,
@@ -64,6 +69,9 @@ enum Keys {
 
 impl Keys {
     fn open(arguments: &Arguments) -> Result<Self> {
+        if let Some(url) = &arguments.store {
+            return Ok(Self::Stopped(Database::stopped_on(store::connect(url)?)?));
+        }
         let Some(directory) = &arguments.data else {
             return Ok(Self::Served(arguments.endpoint.client()?.into()));
         };

@@ -13,6 +13,7 @@ mod key;
 mod network;
 mod output;
 mod serve;
+mod store;
 mod transfer;
 mod ttl;
 mod upkeep;
@@ -53,7 +54,7 @@ enum Command {
     Key(key::Arguments),
     /// Copy the whole database of a running server to a file
     Backup(backup::Backup),
-    /// Make a new data directory from a backup, with expiry held
+    /// Make a new data directory, or a new cluster, from a backup, with expiry held
     Restore(backup::Restore),
     /// Verify that files, items, indexes, the expiry queue and the counters agree
     Check(upkeep::Arguments),

@@ -14,6 +14,7 @@ use ebbdb_engine::{Database, ExpiryPolicy, Options, TestClock, Timestamp};
 use crate::{
     demo,
     network::{Network, listen},
+    store,
 };
 
 /// Closing waits for any compaction under way. That can take long, and is safe to abandon.
@@ -28,6 +29,10 @@ pub struct Arguments {
     /// The directory to keep data in [default: ./ebbdb-data]
     #[arg(long, env = "EBBDB_DATA", value_name = "DIR")]
     data: Option<PathBuf>,
+
+    /// Be one node of a cluster that keeps its data at mongodb://HOST/DATABASE
+    #[arg(long, env = "EBBDB_STORE", hide_env_values = true, value_name = "URL")]
+    store: Option<String>,
 
     /// Keep data in memory only, and lose it on exit
     #[arg(long, env = "EBBDB_IN_MEMORY", value_parser = BoolishValueParser::new())]
@@ -136,6 +141,11 @@ impl Arguments {
             region: self.region.clone(),
             ..Options::default()
         };
+        if let Some(url) = &self.store {
+            let has_rival = self.data.is_some() || self.in_memory || self.demo;
+            ensure!(!has_rival, "--store cannot go with --data, --in-memory or --demo");
+            return Ok((Database::on_store(store::connect(url)?, options)?, "in MongoDB".into()));
+        }
         if self.in_memory || self.demo {
             let flag = if self.demo { "--demo" } else { "--in-memory" };
             ensure!(self.data.is_none(), "{flag} keeps nothing on disk, so it cannot go with --data");

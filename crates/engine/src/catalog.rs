@@ -1,6 +1,9 @@
 //! Tables, streams, backups and access keys. A catalog is never changed once it has been published.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use ebbdb_model::{
     Item, Kind,
@@ -175,6 +178,13 @@ impl Catalog {
     /// In order of name.
     pub fn tables(&self) -> impl Iterator<Item = &Arc<Table>> {
         self.by_name.values()
+    }
+
+    /// The backups and the restored tables that are not finished.
+    pub fn transfers(&self) -> BTreeSet<Id> {
+        let backups = self.backups.values().filter(|backup| backup.size_bytes.is_none());
+        let tables = self.tables().filter(|table| table.is_being_restored());
+        backups.map(|backup| backup.id).chain(tables.map(|table| table.id)).collect()
     }
 
     pub fn insert(&mut self, table: Arc<Table>) {

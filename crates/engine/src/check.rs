@@ -59,26 +59,26 @@ struct Checker<'a> {
 impl Database {
     /// Reads all that is stored, while other requests go on.
     pub async fn check(&self, _: NoParameters) -> Result<CheckReport> {
-        let view = self.view().at_settled_time();
+        let view = self.view().await?.at_latest_time();
         let mut checker = Checker { view: &view, report: CheckReport::default() };
         if let Some(files) = self.shared.files.clone() {
-            checker.note("the files", detach(async move || Ok(files.verify()?)).await);
+            checker.note("the files", detach(async move || Ok(files.verify()?)).await)?;
         }
         let catalog = view.catalog();
         for table in catalog.tables().chain([catalog.table_by_id(Id::SYSTEM)?]) {
             let checked = checker.table(table).await;
-            checker.note(&subject(table), checked);
+            checker.note(&subject(table), checked)?;
         }
         for stream in catalog.streams.values() {
             let checked = checker.stream(stream).await;
-            checker.note(&format!("the stream of {}", stream.table_name), checked);
+            checker.note(&format!("the stream of {}", stream.table_name), checked)?;
         }
         for backup in catalog.backups.values().filter(|backup| backup.size_bytes.is_some()) {
             let checked = checker.backup(backup.id).await;
-            checker.note(&format!("the backup {}", backup.name), checked);
+            checker.note(&format!("the backup {}", backup.name), checked)?;
         }
         let checked = checker.owners().await;
-        checker.note("the store", checked);
+        checker.note("the store", checked)?;
         if let Some(problem) = checker.report.problems.first() {
             self.shared.note(&Error::Damaged("a check has found problems".into()));
             tracing::error!("a check has found problems, such as: {problem}");
@@ -92,8 +92,14 @@ fn subject(table: &Table) -> String {
 }
 
 impl Checker<'_> {
-    fn note(&mut self, subject: &str, outcome: Result<()>) {
-        self.report.problems.extend(outcome.err().map(|problem| format!("{subject}: {problem}")));
+    fn note(&mut self, subject: &str, outcome: Result<()>) -> Result<()> {
+        match outcome {
+            Err(problem) if !problem.is_unavailable() => {
+                self.report.problems.insert(format!("{subject}: {problem}"));
+                Ok(())
+            }
+            other => other,
+        }
     }
 
     fn demand(&mut self, table: &Table, holds: bool, problem: impl std::fmt::Display) {

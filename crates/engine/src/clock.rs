@@ -133,11 +133,13 @@ impl Clock {
         let Some(guard) = &self.guard else { return committed.into() };
         let (wall, _, offset_millis) = read(&*self.source);
         let is_steady = (offset_millis - guard.offset_millis.load(SeqCst)).abs() <= JITTER_MILLIS;
-        if is_steady && !guard.has_leap.load(SeqCst) {
+        let own = if is_steady && !guard.has_leap.load(SeqCst) {
             guard.raise_floor(wall).into()
         } else {
             guard.after_step(&*self.source, PROBATION)
-        }
+        };
+        // The commit may be that of a node whose clock is a little ahead.
+        Now { at: own.at.max(committed), trusted: own.trusted.max(committed) }
     }
 }
 

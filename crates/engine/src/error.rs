@@ -89,6 +89,11 @@ impl Error {
         Self::KeyMismatch(Invalid::new("The provided key element does not match the schema"))
     }
 
+    /// Whether a cluster's store could not be used just now. Nothing was changed.
+    pub fn is_unavailable(&self) -> bool {
+        matches!(self, Self::Store(ebbdb_store::Error::Unavailable(_)))
+    }
+
     /// Whether the fault lies with the database rather than with the request.
     pub fn is_internal(&self) -> bool {
         matches!(

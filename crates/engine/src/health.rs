@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::{Database, Error, Result, Timestamp};
+use crate::{Database, Error, Result, Timestamp, cluster::check_time};
 
 /// No sync on a working disk takes this long.
 const STALL: Duration = Duration::from_secs(30);
@@ -10,11 +10,16 @@ const STALL: Duration = Duration::from_secs(30);
 const LAG: Duration = Duration::from_secs(60);
 
 impl Database {
-    /// Fails if writes have stopped or stalled, damage has been met, or an erasure is overdue.
+    /// Fails if writes have stopped or stalled, damage has been met, an erasure is overdue, or a node
+    /// is out of touch with its cluster or its time.
     pub fn health(&self) -> Result<()> {
         let shared = &self.shared;
         if let Some(failure) = shared.failure.get().or(shared.damage.get()) {
             return Err(failure.clone());
+        }
+        if let Some(cluster) = &shared.cluster {
+            check_time(&**cluster, &shared.clock)?;
+            shared.progress.setback.load().as_deref().cloned().map_or(Ok(()), Err)?;
         }
         shared.files.as_ref().map_or(Ok(()), |files| files.health())?;
         if let Some(stuck) =
@@ -34,9 +39,11 @@ impl Database {
     /// would accept a leap of the clock unexamined.
     pub fn warnings(&self) -> Vec<String> {
         let published = self.shared.published.load();
-        let now = self.shared.clock.now(published.settled);
+        let now = self.shared.clock.now(published.latest);
         let held = published.catalog.tables().filter(|table| table.expiry.rules.held).count();
-        let lag = now.trusted.since(published.next_removal.unwrap_or(Timestamp::NEVER));
+        let lag = now
+            .trusted
+            .since(self.shared.progress.next_removal.load().as_deref().copied().unwrap_or(Timestamp::NEVER));
         let warnings = [
             (now.at > now.trusted).then(|| {
                 format!(

@@ -118,6 +118,13 @@ pub(crate) struct Root {
     pub last_id: Id,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_being_restored: bool,
+    /// In a cluster, it counts the commits that concern every node.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub version: u64,
+}
+
+pub(crate) fn is_zero(count: &u64) -> bool {
+    *count == 0
 }
 
 impl Section for Root {

@@ -27,6 +27,7 @@ mod backup;
 mod catalog;
 mod check;
 mod clock;
+mod cluster;
 mod database;
 mod error;
 mod expiry;

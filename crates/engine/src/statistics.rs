@@ -9,7 +9,7 @@ use crate::{Database, Grant, Result, Timestamp, access::shows, api::ExpiryDescri
 /// A backlog is counted entry by entry, so only this far.
 const MAX_BACKLOG: usize = 100_000;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Statistics {
     pub tables: Vec<TableStatistics>,
     pub queued_writes: usize,
@@ -30,7 +30,7 @@ pub struct TableStatistics {
 impl Database {
     /// With the tables that `grant` covers, or all.
     pub async fn statistics(&self, grant: Option<&Grant>) -> Result<Statistics> {
-        let (view, mut tables) = (self.view(), Vec::new());
+        let (view, mut tables) = (self.view().await?, Vec::new());
         for table in view.catalog().tables().filter(|table| shows(grant, &table.name)) {
             let tally = view.tally(table).await?;
             let end = layout::queue_key(&table.id.prefix(), view.now.trusted.next());

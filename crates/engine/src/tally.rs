@@ -23,6 +23,9 @@ pub(crate) struct Tally {
     pub evicted: u64,
     pub late_updates: u64,
     pub suspect_writes: u64,
+    /// In a cluster: the commits that have filed a queue entry.
+    #[serde(default, skip_serializing_if = "layout::is_zero")]
+    pub filings: u64,
     /// No queue entry lies before this key. Seeking from here avoids the tombstones of old ones.
     #[serde(serialize_with = "without_item_key")]
     pub queue_head: Option<Vec<u8>>,
@@ -69,6 +72,40 @@ impl Tally {
         } else {
             self.next_due()
         }
+    }
+
+    /// How far each pass over the table has come.
+    pub fn cursors(&self) -> impl PartialEq {
+        (&self.refile_from, &self.cap_from, &self.backfill_from)
+    }
+
+    /// Counters wrap, so a node's stripe can be below zero.
+    pub fn plus(self, other: &Self) -> Self {
+        self.combined(other, u64::wrapping_add)
+    }
+
+    pub fn minus(self, other: &Self) -> Self {
+        self.combined(other, u64::wrapping_sub)
+    }
+
+    fn combined(mut self, other: &Self, combine: fn(u64, u64) -> u64) -> Self {
+        let apply = |ours: &mut u64, theirs: u64| *ours = combine(*ours, theirs);
+        let apply_count = |ours: &mut Count, theirs: Count| {
+            apply(&mut ours.items, theirs.items);
+            apply(&mut ours.bytes, theirs.bytes);
+        };
+        apply_count(&mut self.stored, other.stored);
+        other
+            .indexes
+            .iter()
+            .for_each(|(id, count)| apply_count(self.indexes.entry(*id).or_default(), *count));
+        self.removed_by.iter_mut().zip(other.removed_by).for_each(|(ours, theirs)| apply(ours, theirs));
+        apply(&mut self.removed, other.removed);
+        apply(&mut self.evicted, other.evicted);
+        apply(&mut self.late_updates, other.late_updates);
+        apply(&mut self.suspect_writes, other.suspect_writes);
+        apply(&mut self.filings, other.filings);
+        self
     }
 
     pub fn index(&self, id: Id) -> Count {

@@ -55,6 +55,7 @@ impl From<DecodeError> for Failure {
 impl Failure {
     pub fn status(&self) -> StatusCode {
         match self {
+            Self::Engine(error) if error.is_unavailable() => StatusCode::SERVICE_UNAVAILABLE,
             Self::Engine(error) if error.is_internal() => StatusCode::INTERNAL_SERVER_ERROR,
             Self::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
             Self::NotLocal(_) => StatusCode::FORBIDDEN,
@@ -96,6 +97,7 @@ impl Failure {
                 Error::IteratorExpired => (DYNAMODB, "ExpiredIteratorException"),
                 Error::Trimmed => (DYNAMODB, "TrimmedDataAccessException"),
                 Error::Overloaded => THROTTLING,
+                Error::Store(_) if error.is_unavailable() => (SERVICE, "ServiceUnavailable"),
                 Error::ClockInDoubt
                 | Error::WrongClock(_)
                 | Error::Damaged(_)

@@ -1,6 +1,7 @@
 //! One HTTP request in, one response out.
 
 use std::{
+    borrow::Cow,
     sync::{
         Arc,
         atomic::{AtomicU64, Ordering::Relaxed},
@@ -9,7 +10,7 @@ use std::{
 };
 
 use bytes::Bytes;
-use ebbdb_engine::{AccessKey, Database};
+use ebbdb_engine::{AccessKey, Database, Statistics};
 use hyper::{
     Method, Request, Response, StatusCode,
     body::Incoming,
@@ -62,7 +63,8 @@ pub(crate) struct Peer {
 }
 
 /// A request that has been read whole and let in.
-struct Admitted {
+struct Admitted<'a> {
+    database: Cow<'a, Database>,
     body: Bytes,
     /// `None` on a server without keys.
     key: Option<Arc<AccessKey>>,
@@ -99,10 +101,11 @@ impl Service {
     }
 
     /// The one way in for whatever is not open to all.
-    async fn admit(&self, head: &Parts, body: &mut Incoming, peer: &Peer) -> Result<Admitted, Failure> {
+    async fn admit(&self, head: &Parts, body: &mut Incoming, peer: &Peer) -> Result<Admitted<'_>, Failure> {
         if peer.is_surplus {
             return Err(Failure::Throttled("it has too many connections"));
         }
+        let database = self.database.caught_up().await?;
         let claim = self.claim(head)?;
         peer.activity.enter(Phase::Body);
         let (body, charge) = tokio::select! {
@@ -119,7 +122,7 @@ impl Service {
             claim => claim,
         };
         let key = claim.map(|claim| claim.verify(&body, &self.database, &peer.signing_key)).transpose()?;
-        Ok(Admitted { body, key, _charge: charge })
+        Ok(Admitted { database, body, key, _charge: charge })
     }
 
     fn claim<'a>(&self, head: &'a Parts) -> Result<Option<Claim<'a>>, Failure> {
@@ -144,7 +147,7 @@ impl Service {
                 .inspect_err(|failure| self.metrics.count_error("unread", failure));
         }
         let call = Call {
-            database: &self.database,
+            database: &request.database,
             key: request.key.as_deref(),
             body: &request.body,
             budget: &self.budget,
@@ -190,12 +193,18 @@ impl Service {
     }
 
     async fn metrics(&self, head: &Parts) -> Result<Reply, Failure> {
+        // A node that is cut off cannot know who may see which table, so it shows none.
+        let is_current = self.database.caught_up().await.is_ok();
         let key = if self.database.requires_keys() {
             Some(basic_key(&head.headers, &self.database).ok_or(Failure::NeedsPassword)?)
         } else {
             self.admit_anyone(head).map(|()| None)?
         };
-        let page = self.metrics.page(&self.database, key.as_ref().map(|key| &key.grant)).await?;
+        let statistics = match is_current {
+            true => self.database.statistics(key.as_ref().map(|key| &key.grant)).await?,
+            false => Statistics::default(),
+        };
+        let page = self.metrics.page(&statistics, self.database.health().is_ok());
         let mut charge = Charge::default();
         charge.cover(&self.budget, page.capacity())?;
         Ok(self.whole(StatusCode::OK, METRICS, page, charge))
@@ -212,7 +221,8 @@ impl Service {
     }
 
     fn refuse(&self, failure: &Failure) -> Reply {
-        if failure.status().is_server_error() {
+        // An outage of a cluster's store is logged once, and not for each request.
+        if failure.status() == StatusCode::INTERNAL_SERVER_ERROR {
             tracing::error!("a request failed: {failure}");
         }
         // A refusal can be large: it may quote the request, or hold the items that failed conditions.

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use ebbdb_engine::{Database, Grant, TableStatistics};
+use ebbdb_engine::{Statistics, TableStatistics};
 use prometheus::{
     CounterVec, Encoder, GaugeVec, HistogramOpts, HistogramVec, Opts, Registry, TextEncoder, core::Collector,
 };
@@ -46,15 +46,13 @@ impl Metrics {
         self.errors.with_label_values(&[operation, failure.exception().1]).inc();
     }
 
-    /// The page, with the tables that `grant` covers.
-    pub async fn page(&self, database: &Database, grant: Option<&Grant>) -> Result<Vec<u8>, Failure> {
-        let statistics = database.statistics(grant).await?;
+    pub fn page(&self, statistics: &Statistics, is_healthy: bool) -> Vec<u8> {
         let page = Page(Registry::new());
         page.add(self.latency.clone());
         page.add(self.errors.clone());
 
         for (name, help, value) in [
-            ("healthy", "1 if /healthz answers 200.", Some(f64::from(database.health().is_ok()))),
+            ("healthy", "1 if /healthz answers 200.", Some(f64::from(is_healthy))),
             ("queued_writes", "Writes that wait to be committed.", Some(statistics.queued_writes as f64)),
             (
                 "disk_bytes",
@@ -118,7 +116,7 @@ impl Metrics {
 
         let mut text = Vec::new();
         TextEncoder.encode(&page.0.gather(), &mut text).expect(VALID);
-        Ok(text)
+        text
     }
 }
 

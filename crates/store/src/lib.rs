@@ -1,13 +1,20 @@
 //! Ordered bytes: consistent snapshots, range scans, and atomic durable commits.
 //!
 //! A store has one writer and any number of readers, who share the snapshots that its commits
-//! return. The interface is asynchronous so that a store can be remote, but an embedded store
+//! return; in a [`Cluster`] each process has a writer. The interface is asynchronous so that a store can be remote, but an embedded store
 //! answers with futures that are already complete: no allocation and no other thread.
 
 mod disk;
 mod memory;
+#[cfg(feature = "mongodb")]
+mod mongo;
 
-use std::{collections::BTreeMap, ops::Bound, path::PathBuf, sync::Arc};
+use std::{
+    collections::BTreeMap,
+    ops::{Bound, RangeInclusive},
+    path::PathBuf,
+    sync::Arc,
+};
 
 pub use byteview::ByteView as Bytes;
 pub use disk::DiskStore;
@@ -16,6 +23,8 @@ use futures::{
     stream::BoxStream,
 };
 pub use memory::MemoryStore;
+#[cfg(feature = "mongodb")]
+pub use mongo::MongoStore;
 
 /// Independent key spaces, one for each pattern of use, so that each is compacted on its own.
 /// Keys that begin with `ff ff ff ff ff` are the store's own.
@@ -58,6 +67,16 @@ pub enum Error {
     Damaged { file: PathBuf, problem: String },
     #[error("storage failed: {0}")]
     Failed(Arc<dyn std::error::Error + Send + Sync>),
+
+    // Only from a cluster, which can be used again after any of the last three.
+    #[error("cannot use this MongoDB: {0}")]
+    Unsuitable(String),
+    #[error("another node changed the same data first")]
+    Conflict,
+    #[error("the store is unavailable, and nothing was changed: {0}")]
+    Unavailable(String),
+    #[error("the store became unavailable, and this write may or may not have been applied: {0}")]
+    InDoubt(String),
 }
 
 impl Error {
@@ -97,7 +116,7 @@ pub trait Store: Send + 'static {
     fn snapshot(&mut self) -> Reply<'_, Arc<dyn Snapshot>>;
 
     /// Applies all of `batch` or none of it. When this succeeds the batch survives a power cut.
-    /// When it fails the outcome is unknown, and nothing more may be committed.
+    /// When it fails outside a cluster the outcome is unknown, and nothing more may be committed.
     fn commit(&mut self, batch: Batch) -> Reply<'_, ()>;
 
     /// Has `wake` called whenever old files could be let go if a new snapshot replaced the one in
@@ -108,6 +127,27 @@ pub trait Store: Send + 'static {
     fn files(&self) -> Option<Arc<dyn Files>> {
         None
     }
+
+    /// The handle for sharing it, if other processes may.
+    fn cluster(&self) -> Option<Arc<dyn Cluster>> {
+        None
+    }
+}
+
+/// What any thread may ask of a store that several processes share.
+pub trait Cluster: Send + Sync {
+    /// A snapshot with every commit that any process had been told of before this call. It is the
+    /// same one as last time if nothing can have changed.
+    fn latest(&self) -> Reply<'_, Arc<dyn Snapshot>>;
+
+    /// For the writer: a snapshot that may be a little old, and lasts until its next commit. That
+    /// fails with [`Error::Conflict`] if a key that it writes, or that was read here with a get, has
+    /// been written or so read by another commit since. Scans are not covered.
+    fn begin(&self) -> Reply<'_, Arc<dyn Snapshot>>;
+
+    /// The least and the most that the store's clock can say now, in epoch milliseconds. It fails
+    /// if the store has been out of touch for some seconds.
+    fn time(&self) -> Result<RangeInclusive<u64>>;
 }
 
 /// What any thread may ask about a store's files. It does not keep the store open.

@@ -36,7 +36,7 @@ impl Database {
         ServerDescription {
             version: env!("CARGO_PKG_VERSION"),
             region: self.shared.options.region.clone(),
-            now_millis: self.view().now.at,
+            now_millis: self.published_view().now.at,
             test_clock: self.shared.clock.is_test(),
             warnings: self.warnings(),
             grant: grant.cloned(),

@@ -202,7 +202,7 @@ impl Database {
             refuse!("Too many items requested for the BatchWriteItem call");
         }
 
-        let (catalog, mut writes) = (self.catalog(), Vec::with_capacity(MAX_WRITES));
+        let (catalog, mut writes) = (self.catalog().await?, Vec::with_capacity(MAX_WRITES));
         for (name, requests) in tables {
             let table = catalog.table(name.as_str())?;
             for request in requests {
@@ -219,7 +219,7 @@ impl Database {
         }
         refuse_repeats(writes.iter().map(|write| &write.key))?;
 
-        let outcomes = self.write(async move |txn| {
+        let outcomes = self.write_items(self.keys_ahead(&writes), async move |txn| {
             // One bad write refuses the whole batch, so all are planned before any is applied.
             let mut plans = Vec::with_capacity(writes.len());
             for write in &writes {

@@ -239,7 +239,7 @@ impl Database {
 
         let parsed: Vec<_> =
             request.transact_items.iter().flatten().map(TransactWriteItem::parse).collect::<Result<_>>()?;
-        let catalog = self.catalog();
+        let catalog = self.catalog().await?;
         let writes = cancel_for_bad_keys(parsed.into_iter().map(|parsed| parsed.bind(&catalog)).collect())?;
         let receipt = Receipt::new(&catalog, &request.client_request_token, &request.transact_items)?;
         self.transact(
@@ -261,12 +261,14 @@ impl Database {
         refuse_repeats(writes.iter().map(|write| &write.key))?;
         check_size(writes.iter().map(|write| write.size).sum())?;
         let sizes: Vec<_> = writes.iter().map(|write| (write.table_id, write.size)).collect();
-        let outcomes = self.write(async move |txn| apply_all(txn, &writes, receipt.as_ref()).await).await?;
+        let keys = self.keys_ahead(writes.iter().chain(receipt.iter().map(|receipt| &receipt.write)));
+        let outcomes =
+            self.write_items(keys, async move |txn| apply_all(txn, &writes, receipt.as_ref()).await).await?;
 
         let mut meter = Meter::new(capacity);
         let Some(outcomes) = outcomes else {
             // DynamoDB charges a repeat as reads of the items.
-            let catalog = self.catalog();
+            let catalog = self.catalog().await?;
             for (table, size) in
                 sizes.into_iter().filter_map(|(id, size)| Some((catalog.table_by_id(id).ok()?, size)))
             {

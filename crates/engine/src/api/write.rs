@@ -193,8 +193,9 @@ impl Database {
 
     async fn write_item(&self, parsed: Parsed<'_>) -> Result<WriteOutput> {
         let common = parsed.common;
-        let write = parsed.bind(&self.catalog())?;
-        let outcome = self.write(async move |txn| write.run(txn).await).await?;
+        let write = parsed.bind(&*self.catalog().await?)?;
+        let outcome =
+            self.write_items(self.keys_ahead([&write]), async move |txn| write.run(txn).await).await?;
         Ok(WriteOutput {
             consumed_capacity: Meter::new(common.capacity).charge_write(&outcome, Access::Write).one(),
             item_collection_metrics: ItemCollectionMetrics::of(&outcome, common.metrics),

@@ -40,8 +40,8 @@ impl Dump {
     /// The view must be at its settled time, so that what it hides is hidden for good.
     pub async fn new(view: &View, tables: &[&Arc<Table>], keys: Vec<AccessKey>) -> Result<Self> {
         let snapshot = view.snapshot().clone();
-        let Root { test_clock, time: taken_at, .. } =
-            layout::load(&*snapshot, Id::SYSTEM).await?.unwrap_or_default();
+        let Root { test_clock, .. } = layout::load(&*snapshot, Id::SYSTEM).await?.unwrap_or_default();
+        let taken_at = view.now.trusted;
         let head = Frame::Head(Head { format: FORMAT_VERSION, taken_at, test_clock, keys });
         let tables = tables.iter().map(|table| Frame::Table(Box::new(Definition::of(table, view.catalog()))));
         let outline = [head].into_iter().chain(tables).chain([Frame::End]).collect();

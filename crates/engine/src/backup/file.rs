@@ -6,6 +6,7 @@ use std::{
     path::Path,
 };
 
+use ebbdb_store::Store;
 use futures::{StreamExt, stream::BoxStream};
 use serde::Serialize;
 
@@ -110,7 +111,7 @@ impl Database {
     /// The bytes of a backup of every table and access key as they stand now, in pieces. Until the
     /// stream is dropped, no erasure can finish.
     pub async fn backup(&self) -> Result<BoxStream<'static, Result<Vec<u8>>>> {
-        let view = self.settled_view().await;
+        let view = self.settled_view().await?;
         let catalog = view.catalog();
         let whole = catalog.tables().filter(|table| !table.is_being_restored());
         let tables: Vec<_> = whole.chain([catalog.table_by_id(Id::SYSTEM)?]).collect();
@@ -150,10 +151,21 @@ impl Database {
         restored
     }
 
+    /// As [`Self::restore`], into a store that has never been used. If that fails, the store will not
+    /// open until it has been emptied.
+    pub fn restore_on(store: impl Store, backup: impl Read + Send) -> Result<BackupContents> {
+        let (reader, head) = Reader::open(backup)?;
+        let database = Self::stopped_on(store)?;
+        wait_for(async move || database.load_file(reader, head).await)
+    }
+
     async fn load_file(&self, mut reader: Reader<impl Read>, head: Head) -> Result<BackupContents> {
         let Head { taken_at, test_clock, keys, .. } = head;
         let now = if test_clock { taken_at } else { self.real_time().max(taken_at) };
         let begun = self.write(async move |txn| {
+            if txn.root.last_id != Id::SYSTEM || txn.root.time > Timestamp::EPOCH {
+                return Err(Error::InUse("the store has been used: restore into a new one".into()));
+            }
             txn.now = taken_at.into();
             (txn.root.test_clock, txn.root.is_being_restored) = (test_clock, true);
             keys.iter().for_each(|key| txn.save_key(key.clone()));

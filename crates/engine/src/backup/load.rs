@@ -64,6 +64,7 @@ impl Loader {
         }
         let table = self.table.clone();
         let added = database.committer.submit(async move |txn| {
+            txn.check_transfer(table.id)?;
             records.iter().for_each(|(key, record)| txn.insert_restored(&table, key, record));
             Ok(())
         });
@@ -77,6 +78,7 @@ impl Loader {
             return Ok(());
         }
         let finished = database.committer.submit(async move |txn| {
+            txn.check_transfer(table.id)?;
             let mut table = (*table).clone();
             table.restore =
                 table.restore.map(|restore| Restore { in_progress: false, items_overdue, ..restore });

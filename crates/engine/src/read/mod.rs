@@ -20,6 +20,7 @@ use crate::{
     Error, Result, Timestamp,
     api::ReturnExpiry,
     catalog::{Catalog, Table},
+    cluster::queue_head,
     database::Published,
     expiry::{Fate, reserved},
     layout::{self, Id},
@@ -55,6 +56,12 @@ impl View {
         Self::new(self.published, Now { at, trusted: settled })
     }
 
+    /// The same view at the latest time by which anything in it was written.
+    pub fn at_latest_time(self) -> Self {
+        let latest = self.published.latest;
+        Self::new(self.published, latest.into())
+    }
+
     /// Whether an item was hidden whose deadline passed after this view's commit.
     pub fn is_unsettled(&self) -> bool {
         self.unsettled
@@ -73,7 +80,10 @@ impl View {
     }
 
     pub async fn tally(&self, table: &Table) -> Result<Tally> {
-        Ok(layout::load(&**self.snapshot(), table.id).await?.unwrap_or_default())
+        let stored = layout::load(&**self.snapshot(), table.id).await?.unwrap_or_default();
+        let Some(roster) = &self.published.roster else { return Ok(stored) };
+        let total = roster.total(table.id, stored);
+        Ok(Tally { queue_head: queue_head(&**self.snapshot(), table.id, &total).await?, ..total })
     }
 
     /// The record under `key`, expired or not.

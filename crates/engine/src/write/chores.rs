@@ -10,6 +10,7 @@ use std::sync::Arc;
 use ebbdb_store::{Bytes, Space};
 use futures::TryStreamExt;
 use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::{Txn, erasure::Stale, replace::IndexWrites};
 use crate::{
@@ -37,6 +38,26 @@ pub(super) struct Agenda {
     pub removal_at: Option<Timestamp>,
     /// Who was served last, so that a large backlog starves nobody.
     last_served: Id,
+    /// Only in a cluster.
+    pub share: Option<Share>,
+}
+
+/// Which of the tables, streams and dropped things are one node's to tend.
+#[derive(Clone, Copy)]
+pub(super) struct Share {
+    pub place: usize,
+    pub of: usize,
+}
+
+impl Share {
+    pub const ALL: Self = Self { place: 0, of: 1 };
+}
+
+impl Agenda {
+    pub fn tends(&self, id: Id) -> bool {
+        // Hashed, since tables that are made alike get ids at even steps.
+        self.share.is_none_or(|share| xxh3_64(&id.prefix()) as usize % share.of == share.place)
+    }
 }
 
 /// A dropped table, index, list or backup whose keys are still being deleted.
@@ -96,6 +117,7 @@ impl Txn {
         let mut due: Vec<_> = (tables.map(|(id, _)| (id, Chore::Tend)))
             .chain(shards.map(|(id, _)| (id, Chore::Trim)))
             .chain(self.dropped.iter().map(|(id, _)| (id, Chore::Purge)))
+            .filter(|(id, _)| self.agenda.tends(*id))
             .collect();
         due.sort_by_key(|(id, _)| (*id <= self.agenda.last_served, *id));
 
@@ -108,14 +130,21 @@ impl Txn {
                 Chore::Purge => self.purge(id, share).await?,
             }
         }
-
-        let dropped = self.dropped.iter().map(|_| Timestamp::EPOCH);
-        let tables = self.tallies.iter().map(|(_, tally)| tally.next_chore());
-        self.agenda.tables_at = tables.chain(dropped).fold(Timestamp::NEVER, Ord::min);
-        self.agenda.removal_at = self.tallies.iter().map(|(_, tally)| tally.next_due()).min();
-        self.agenda.streams_at =
-            self.shards.iter().map(|(_, shard)| shard.trim_at()).fold(Timestamp::NEVER, Ord::min);
+        self.plan_chores();
         Ok(())
+    }
+
+    pub(super) fn plan_chores(&mut self) {
+        let tends = |id: &Id| self.agenda.tends(*id);
+        let tallies = || self.tallies.iter().filter(|(id, _)| tends(id)).map(|(_, tally)| tally);
+        let dropped = self.dropped.iter().filter(|(id, _)| tends(id)).map(|_| Timestamp::EPOCH);
+        let trims = self.shards.iter().filter(|(id, _)| tends(id)).map(|(_, shard)| shard.trim_at());
+        self.agenda = Agenda {
+            tables_at: tallies().map(Tally::next_chore).chain(dropped).fold(Timestamp::NEVER, Ord::min),
+            streams_at: trims.fold(Timestamp::NEVER, Ord::min),
+            removal_at: tallies().map(Tally::next_due).min(),
+            ..self.agenda
+        };
     }
 
     /// Up to `limit` entries of `owner` from the key `from`, for as long as `wanted` accepts them.

@@ -10,12 +10,13 @@ use std::{
     time::{Duration, Instant},
 };
 
-use ebbdb_store::Store;
+use arc_swap::ArcSwapOption;
+use ebbdb_store::{Space, Store};
 use futures::{executor::block_on, future::LocalBoxFuture};
 use tokio::sync::oneshot;
 
-use super::Txn;
-use crate::{Error, Result, Timestamp, database::Shared};
+use super::{Txn, member::Member};
+use crate::{Error, Result, Timestamp, cluster::unavailable, database::Shared};
 
 /// A group takes no more writes once it holds this much.
 const GROUP_BYTES: usize = 8 << 20;
@@ -31,6 +32,12 @@ const BUSY_FOR: Duration = Duration::from_millis(10);
 const LOCKSTEP: Duration = Duration::from_micros(120);
 /// While work lies ahead, the clock is looked at this often in case it has been stepped.
 const MAX_SLEEP: Duration = Duration::from_secs(1);
+/// In a cluster a commit costs milliseconds whatever it holds, so steps are never small.
+const CLUSTER_BUDGET: usize = 512;
+/// There a group takes no more writes once they name this many keys...
+const CLUSTER_GROUP_KEYS: usize = 1000;
+/// ...and is run again for this long while it conflicts.
+const CONFLICT_PATIENCE: Duration = Duration::from_secs(5);
 
 type Waiter = oneshot::Sender<Result<()>>;
 
@@ -52,6 +59,8 @@ enum Message {
 trait Job: Send {
     fn run<'a>(&'a mut self, txn: &'a mut Txn) -> LocalBoxFuture<'a, ()>;
 
+    fn keys(&self) -> &[Vec<u8>];
+
     fn error(&self) -> Option<&Error>;
 
     fn answer(self: Box<Self>, committed: Result<()>);
@@ -59,6 +68,8 @@ trait Job: Send {
 
 struct Waiting<F, T> {
     job: F,
+    /// Those that it is expected to read, for a remote store to fetch ahead.
+    keys: Vec<Vec<u8>>,
     outcome: Result<T>,
     reply: oneshot::Sender<Result<T>>,
 }
@@ -66,6 +77,10 @@ struct Waiting<F, T> {
 impl<F: AsyncFn(&mut Txn) -> Result<T> + Send, T: Send> Job for Waiting<F, T> {
     fn run<'a>(&'a mut self, txn: &'a mut Txn) -> LocalBoxFuture<'a, ()> {
         Box::pin(async { self.outcome = (self.job)(txn).await })
+    }
+
+    fn keys(&self) -> &[Vec<u8>] {
+        &self.keys
     }
 
     fn error(&self) -> Option<&Error> {
@@ -85,6 +100,10 @@ pub(crate) struct Progress {
     queued: AtomicUsize,
     /// Monotonic milliseconds plus one, or 0 between groups.
     group_began: AtomicU64,
+    /// No removal that background work has come across was due before this.
+    pub next_removal: ArcSwapOption<Timestamp>,
+    /// In a cluster: why the last group failed.
+    pub setback: ArcSwapOption<Error>,
 }
 
 impl Progress {
@@ -112,6 +131,7 @@ impl Committer {
         store.on_stale_snapshot(Box::new(move || drop(refresh.send(Message::Refresh))));
         let worker = Worker {
             txn,
+            member: store.cluster().map(|cluster| Member::new(cluster, shared.clone())).transpose()?,
             store,
             shared: shared.clone(),
             messages,
@@ -132,9 +152,21 @@ impl Committer {
         T: Send + 'static,
         F: AsyncFn(&mut Txn) -> Result<T> + Send + 'static,
     {
+        self.submit_naming(Vec::new(), job)
+    }
+
+    pub fn submit_naming<T, F>(
+        &self,
+        keys: Vec<Vec<u8>>,
+        job: F,
+    ) -> impl Future<Output = Result<T>> + use<T, F>
+    where
+        T: Send + 'static,
+        F: AsyncFn(&mut Txn) -> Result<T> + Send + 'static,
+    {
         let (reply, answer) = oneshot::channel();
         self.shared.progress.queued.fetch_add(1, Relaxed);
-        self.send(Message::Write(Box::new(Waiting { job, outcome: Err(Error::Closed), reply })));
+        self.send(Message::Write(Box::new(Waiting { job, keys, outcome: Err(Error::Closed), reply })));
         received(answer)
     }
 
@@ -173,6 +205,8 @@ impl Drop for Committer {
 
 struct Worker {
     txn: Txn,
+    /// Only in a cluster.
+    member: Option<Member>,
     store: Box<dyn Store>,
     shared: Arc<Shared>,
     messages: Receiver<Message>,
@@ -215,6 +249,7 @@ impl Worker {
             self.shared.progress.group_began.store(began + 1, Relaxed);
             let committed = match self.shared.failure.get() {
                 Some(failure) => Err(failure.clone()),
+                None if self.member.is_some() => self.commit_in_cluster(&mut jobs, &mut taken, closing).await,
                 None => self.commit_group(&mut jobs, &mut taken, refresh).await.inspect_err(|failure| {
                     tracing::error!("writes have stopped: {failure}");
                     self.shared.failure.get_or_init(|| failure.clone());
@@ -269,6 +304,13 @@ impl Worker {
     /// The next message, or `None` when background work falls due first.
     fn wait(&mut self) -> Option<Message> {
         let idle_since = Instant::now();
+        if let Some(member) = &self.member {
+            let has_work = self.has_chores() && self.shared.progress.setback.load().is_none();
+            return self
+                .messages
+                .recv_timeout(if has_work { Duration::ZERO } else { member.until_next_beat() })
+                .ok();
+        }
         let message = self.poll_briefly().or_else(|| self.sleep());
         self.in_lockstep = message.is_some() && idle_since.elapsed() < LOCKSTEP;
         message
@@ -286,7 +328,7 @@ impl Worker {
     }
 
     fn sleep(&mut self) -> Option<Message> {
-        self.read_clock();
+        self.txn.read_clock(&self.shared.clock);
         let (Txn { agenda, now, wall_time, .. }, clock) = (&self.txn, &self.shared.clock);
         // A test clock moves only by a write, which wakes the thread anyway.
         let tables_at = if clock.is_test() && agenda.tables_at > now.trusted {
@@ -304,11 +346,6 @@ impl Worker {
         self.messages.recv_timeout(sleep).ok()
     }
 
-    fn read_clock(&mut self) {
-        self.txn.now = self.shared.clock.now(self.txn.root.time);
-        self.txn.wall_time = self.shared.clock.wall();
-    }
-
     /// Runs as many of `jobs` as fit in one commit, and sets `taken` to their number.
     async fn commit_group(
         &mut self,
@@ -317,22 +354,8 @@ impl Worker {
         refresh: bool,
     ) -> Result<()> {
         // Only now that the group is closed, so that no request is judged by a time before it came.
-        self.read_clock();
-        if self.has_chores() {
-            let budget = self.chore_budget(!jobs.is_empty());
-            self.txn.do_chores(budget).await?;
-        }
-        let chore_writes = self.txn.batch.len();
-        for (position, job) in jobs.iter_mut().enumerate() {
-            job.run(&mut self.txn).await;
-            job.error().inspect(|error| self.shared.note(error));
-            if self.txn.batch_bytes > GROUP_BYTES {
-                *taken = position + 1;
-                break;
-            }
-        }
-        self.last_writes = self.txn.batch.len() - chore_writes;
-
+        self.txn.read_clock(&self.shared.clock);
+        *taken = self.run_group(jobs).await?;
         if refresh {
             self.txn.renew_snapshot(&mut *self.store).await?;
         }
@@ -342,8 +365,80 @@ impl Worker {
         Ok(())
     }
 
+    /// The same, as often as it takes. A failure here is the group's alone: the next starts afresh.
+    async fn commit_in_cluster(
+        &mut self,
+        jobs: &mut [Box<dyn Job>],
+        taken: &mut usize,
+        closing: bool,
+    ) -> Result<()> {
+        let (mut member, began) = (self.member.take().expect("this is a cluster"), Instant::now());
+        let outcome = loop {
+            match self.attempt(&mut member, jobs, taken, closing).await {
+                Err(Error::Store(ebbdb_store::Error::Conflict)) if began.elapsed() < CONFLICT_PATIENCE => {}
+                Err(Error::Store(ebbdb_store::Error::Conflict)) => {
+                    break Err(unavailable(format!(
+                        "a commit conflicted with others for {CONFLICT_PATIENCE:?}"
+                    )));
+                }
+                outcome => break outcome,
+            }
+        };
+        self.member = Some(member);
+        match (self.shared.progress.setback.swap(outcome.clone().err().map(Arc::new)), &outcome) {
+            (None, Err(setback)) => tracing::warn!("writes are failing: {setback}"),
+            (Some(_), Ok(())) => tracing::info!("writes succeed again"),
+            _ => {}
+        }
+        outcome
+    }
+
+    async fn attempt(
+        &mut self,
+        member: &mut Member,
+        jobs: &mut [Box<dyn Job>],
+        taken: &mut usize,
+        closing: bool,
+    ) -> Result<()> {
+        let before = member.begin(&mut self.txn, !self.settling.is_empty()).await?;
+        let (mut keys, mut fitting) = (Vec::new(), 0);
+        while let Some(job) = jobs.get(fitting).filter(|_| keys.len() < CLUSTER_GROUP_KEYS) {
+            keys.extend_from_slice(job.keys());
+            fitting += 1;
+        }
+        self.txn.snapshot.get_many(Space::Data, &keys).await?;
+        *taken = self.run_group(&mut jobs[..fitting]).await?;
+        member.commit(&mut self.txn, before, &mut *self.store, closing && *taken == jobs.len()).await
+    }
+
+    /// A step of background work, and then as many of `jobs` as fit. Returns their number.
+    async fn run_group(&mut self, jobs: &mut [Box<dyn Job>]) -> Result<usize> {
+        let has_chores = self.has_chores();
+        if has_chores {
+            let budget = self.chore_budget(!jobs.is_empty());
+            self.txn.do_chores(budget).await?;
+        }
+        if has_chores || self.txn.agenda.share.is_some() {
+            self.shared.progress.next_removal.store(self.txn.agenda.removal_at.map(Arc::new));
+        }
+        let (chore_writes, mut taken) = (self.txn.batch.len(), 0);
+        for job in jobs {
+            job.run(&mut self.txn).await;
+            job.error().inspect(|error| self.shared.note(error));
+            taken += 1;
+            if self.txn.batch_bytes > GROUP_BYTES {
+                break;
+            }
+        }
+        self.last_writes = self.txn.batch.len() - chore_writes;
+        Ok(taken)
+    }
+
     /// Grows with the write load, so that removal always keeps pace with it.
     fn chore_budget(&mut self, has_jobs: bool) -> usize {
+        if self.txn.agenda.share.is_some() {
+            return CLUSTER_BUDGET + self.last_writes;
+        }
         if self.shared.is_being_read.swap(false, Relaxed) || has_jobs {
             self.busy_until = self.shared.clock.monotonic() + BUSY_FOR;
         }

@@ -43,6 +43,16 @@ impl<T: Section> Ledger<T> {
         self.entries.entry(id).or_default()
     }
 
+    /// Sets an entry without having it written.
+    pub fn preset(&mut self, id: Id, entry: T) {
+        self.entries.insert(id, entry);
+    }
+
+    /// For a caller that writes them out itself.
+    pub fn take_changed(&mut self) -> BTreeSet<Id> {
+        std::mem::take(&mut self.changed)
+    }
+
     pub fn remove(&mut self, id: Id) {
         self.changed.insert(id);
         self.entries.remove(&id);

@@ -127,7 +127,9 @@ impl Txn {
     /// True if the reaper takes items at their deadlines, and is not behind.
     fn stores_only_live_items(&self, table: &Table) -> bool {
         let (rules, now) = (&table.expiry.rules, self.now.trusted);
-        rules.policy.removal == Removal::Active
+        // In a cluster, another node may have filed an entry that this one has not seen.
+        self.agenda.share.is_none()
+            && rules.policy.removal == Removal::Active
             && rules.policy.removal_delay_seconds == 0
             && rules.attribute.as_ref().is_none_or(|attribute| attribute.undo_until <= now)
             && self

@@ -9,6 +9,7 @@ mod committer;
 mod erasure;
 mod ledger;
 mod lists;
+mod member;
 mod notices;
 mod plan;
 mod replace;

@@ -1,12 +1,12 @@
 //! Changes to the catalog, and the background work that each of them sets going.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use ebbdb_store::Space;
 
 use super::{Txn, erasure::Stale};
 use crate::{
-    AccessKey,
+    AccessKey, Error, Result,
     api::StreamViewType,
     backup::Backup,
     catalog::Table,
@@ -56,14 +56,20 @@ impl Txn {
         Arc::make_mut(&mut self.catalog).backups.remove(&id);
     }
 
-    /// Drops the backups and the restored tables that were left unfinished when the database stopped.
-    pub fn abandon_transfers(&mut self) {
-        let catalog = self.catalog.clone();
-        for backup in catalog.backups.values().filter(|backup| backup.size_bytes.is_none()) {
+    /// A node that was taken for dead finds that its transfers have been abandoned.
+    pub fn check_transfer(&self, id: Id) -> Result<()> {
+        let is_there = self.catalog.backups.contains_key(&id) || self.catalog.table_by_id(id).is_ok();
+        if is_there { Ok(()) } else { Err(Error::NotFound("The backup or restore was interrupted".into())) }
+    }
+
+    /// Drops those of `transfers` that are unfinished, since whoever began them has stopped.
+    pub fn abandon_transfers(&mut self, transfers: &BTreeSet<Id>) {
+        let (catalog, abandoned) = (self.catalog.clone(), transfers & &self.catalog.transfers());
+        for backup in abandoned.iter().filter_map(|id| catalog.backups.get(id)) {
             tracing::warn!("the backup {} was not finished, and is deleted", backup.name);
             self.drop_backup(backup.id);
         }
-        for table in catalog.tables().filter(|table| table.is_being_restored()) {
+        for table in abandoned.iter().flat_map(|id| catalog.table_by_id(*id)) {
             tracing::warn!("the table {} was not fully restored, and is deleted", table.name);
             self.drop_table(table);
         }

@@ -14,6 +14,7 @@ use super::{
 use crate::{
     Removal, Result, Timestamp,
     catalog::{Catalog, Table},
+    clock::Clock,
     database::Published,
     expiry::Fate,
     layout::{Id, Root, Section},
@@ -52,11 +53,11 @@ pub(super) struct Found {
 }
 
 impl Txn {
-    pub async fn load(snapshot: Arc<dyn Snapshot>, root: Root) -> Result<Self> {
+    pub async fn load(snapshot: Arc<dyn Snapshot>, catalog: Arc<Catalog>, root: Root) -> Result<Self> {
         Ok(Self {
             now: root.time.into(),
             wall_time: Timestamp::EPOCH,
-            catalog: Arc::new(Catalog::load(&*snapshot).await?),
+            catalog,
             tallies: Ledger::load(&*snapshot).await?,
             shards: Ledger::load(&*snapshot).await?,
             dropped: Ledger::load(&*snapshot).await?,
@@ -77,9 +78,14 @@ impl Txn {
             snapshot: self.snapshot.clone(),
             catalog: self.catalog.clone(),
             settled: self.root.time,
-            next_removal: self.agenda.removal_at,
+            latest: self.root.time,
+            roster: None,
             unerased_since: self.erasure.unerased_since(),
         }
+    }
+
+    pub fn read_clock(&mut self, clock: &Clock) {
+        (self.now, self.wall_time) = (clock.now(self.root.time), clock.wall());
     }
 
     pub fn store_time(&mut self) {

@@ -4,7 +4,9 @@
 //! neither a large run nor an erasure holds up flushes, and through them commits.
 
 use std::{
-    mem, thread,
+    mem,
+    sync::atomic::Ordering::Relaxed,
+    thread,
     time::{Duration, Instant},
 };
 
@@ -23,8 +25,10 @@ const SIZE_RATIO: u64 = 3;
 /// A fold breaks off only for those that are this many times smaller. Or else, while commits outrun
 /// the disk, breaks would lead to breaks without end.
 const BREAK_RATIO: u64 = 4;
-/// An erasure sleeps this many times as long as it works.
-const REST_FACTOR: u32 = 2;
+/// While the store is in use, an erasure sleeps this many times as long as it works.
+const REST_FACTOR: u32 = 7;
+/// How long after a read or a commit it counts as in use.
+const IN_USE_FOR: Duration = Duration::from_millis(200);
 
 pub(super) fn run(shared: &Shared) -> Result<()> {
     let mut compactor = Compactor { shared, claimed: BySpace::default() };
@@ -81,21 +85,26 @@ impl Compactor<'_> {
         let runs = shared.view().runs[space as usize][base..].to_vec();
         let outer_claim = mem::replace(&mut self.claimed[space as usize], base + runs.len());
         let break_bytes = runs.iter().map(bytes_of).sum::<u64>() / BREAK_RATIO;
-        let (mut resumed, mut next_break) = (Instant::now(), Instant::now());
+        let [mut resumed, mut next_break, mut in_use_until] = [Instant::now(); 3];
         let written = Fold::run(shared, space, base, runs, goal, &mut |read_bytes| {
             shared.running()?;
             let now = Instant::now();
+            if shared.is_in_use.swap(false, Relaxed) {
+                in_use_until = now + IN_USE_FOR;
+            }
+            let mut rests = false;
             // The first table goes without a break, so a small store is erased at full speed.
             if read_bytes > shared.tables.full_bytes && now >= next_break {
                 if self.catch_up(break_bytes)? {
                     // However much is being written, this fold gets a third of the time.
                     next_break = Instant::now() + now.elapsed() / 2;
-                } else if goal == Goal::Erase {
+                } else if goal == Goal::Erase && now < in_use_until {
+                    rests = true;
                     thread::sleep((now - resumed).min(Duration::from_millis(50)) * REST_FACTOR);
                 }
             }
             resumed = Instant::now();
-            Ok(())
+            Ok(rests)
         });
         self.claimed[space as usize] = outer_claim;
         written

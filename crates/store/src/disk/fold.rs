@@ -19,8 +19,8 @@ use crate::{Result, Space};
 
 const TABLES_IN_A_PIECE: u64 = 4;
 const TABLES_IN_A_SMALL_RUN: u64 = 8;
-/// About a quarter of a millisecond of work.
-const STEP_BYTES: u64 = 64 << 10;
+/// Under a tenth of a millisecond of work.
+const STEP_BYTES: u64 = 16 << 10;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Goal {
@@ -40,19 +40,20 @@ pub(super) struct Fold<'a> {
     done: Vec<Arc<Table>>,
     read_bytes: u64,
     written_bytes: u64,
-    after_step: &'a mut dyn FnMut(u64) -> Result<()>,
+    after_step: &'a mut dyn FnMut(u64) -> Result<bool>,
 }
 
 impl<'a> Fold<'a> {
     /// Folds `runs`, the first of which is at `base` in its space, and returns the bytes written.
-    /// `after_step` is told the bytes read so far, and may take its time or end the fold.
+    /// `after_step` is told the bytes read so far, and may take its time or end the fold. It says
+    /// whether to go gently on the disk.
     pub fn run(
         shared: &'a Shared,
         space: Space,
         base: usize,
         mut runs: Vec<Run>,
         goal: Goal,
-        after_step: &'a mut dyn FnMut(u64) -> Result<()>,
+        after_step: &'a mut dyn FnMut(u64) -> Result<bool>,
     ) -> Result<u64> {
         let is_stale = |table: &Arc<Table>| {
             goal == Goal::Erase && (table.tombstone_count() > 0 || table.entry.inherited)
@@ -109,7 +110,7 @@ impl<'a> Fold<'a> {
                 self.writer.write(write)?;
             }
             if self.read_bytes / STEP_BYTES > before / STEP_BYTES {
-                (self.after_step)(self.read_bytes)?;
+                self.writer.set_gentle((self.after_step)(self.read_bytes)?);
             }
         }
         Ok(())

@@ -107,6 +107,7 @@ impl Store for DiskStore {
         if batch.is_empty() {
             return ready(self.shared.health.writable());
         }
+        self.shared.note_use();
         let commit = self.last_commit + 1;
         for (_, key, value) in batch.writes().filter(|(space, ..)| *space == Space::Data) {
             self.cache.note_write(key, value, commit);
@@ -140,6 +141,7 @@ impl DiskSnapshot {
 
 impl Snapshot for DiskSnapshot {
     fn get(&self, space: Space, key: &[u8]) -> Reply<'_, Option<Bytes>> {
+        self.shared.note_use();
         let cache = (space == Space::Data).then_some(&self.cache);
         if let Some(value) = cache.and_then(|cache| cache.get(key, self.commit)) {
             return ready(Ok(Some(value)));
@@ -167,6 +169,7 @@ impl Snapshot for DiskSnapshot {
     }
 
     fn scan(&self, space: Space, start: &[u8], end: &[u8], forward: bool) -> Entries<'_> {
+        self.shared.note_use();
         let entries = self.view.scan(space, start, end, forward, self.commit);
         Box::pin(futures::stream::iter(
             entries.map(|entry| entry.inspect_err(|error| self.shared.health.observe(error))),

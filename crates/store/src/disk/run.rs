@@ -17,6 +17,8 @@ pub(super) type Run = Arc<[Arc<Table>]>;
 
 /// A commit's sync can have to wait for ours, so ours are kept short.
 const SYNC_BYTES: u64 = 2 << 20;
+/// For work that is in no hurry, shorter still.
+const GENTLE_SYNC_BYTES: u64 = 128 << 10;
 
 pub(super) fn bytes_of(run: &Run) -> u64 {
     run.iter().map(|table| table.bytes()).sum()
@@ -44,6 +46,7 @@ pub(super) struct RunWriter<'a> {
     tables: &'a Tables,
     space: Space,
     tier: Tier,
+    sync_bytes: u64,
     draft: Option<Draft>,
     finished: Vec<Arc<Table>>,
 }
@@ -57,7 +60,11 @@ struct Draft {
 
 impl<'a> RunWriter<'a> {
     pub fn new(tables: &'a Tables, space: Space, tier: Tier) -> Self {
-        Self { tables, space, tier, draft: None, finished: Vec::new() }
+        Self { tables, space, tier, sync_bytes: SYNC_BYTES, draft: None, finished: Vec::new() }
+    }
+
+    pub fn set_gentle(&mut self, is_gentle: bool) {
+        self.sync_bytes = if is_gentle { GENTLE_SYNC_BYTES } else { SYNC_BYTES };
     }
 
     /// Keys must rise.
@@ -71,7 +78,7 @@ impl<'a> RunWriter<'a> {
         draft.writer.write(write).at(&draft.path)?;
         if draft.bytes >= self.tables.full_bytes {
             self.finish_table()?;
-        } else if draft.bytes / SYNC_BYTES > before / SYNC_BYTES {
+        } else if draft.bytes / self.sync_bytes > before / self.sync_bytes {
             draft.file.sync_data().at(&draft.path)?;
         }
         Ok(())

@@ -40,6 +40,8 @@ pub(super) struct Shared {
     /// The size at which a buffer is flushed.
     pub buffer_bytes: u64,
     closed: AtomicBool,
+    /// Set by reads and commits, and cleared by the compactor, which gives way to them.
+    pub is_in_use: AtomicBool,
     pub flusher: Bell,
     pub compactor: Bell,
     pub committer: Bell,
@@ -66,6 +68,14 @@ impl Shared {
             flusher: Bell::default(),
             compactor: Bell::default(),
             committer: Bell::default(),
+            is_in_use: AtomicBool::new(false),
+        }
+    }
+
+    pub fn note_use(&self) {
+        // Most calls then write nothing that other cores share.
+        if !self.is_in_use.load(Relaxed) {
+            self.is_in_use.store(true, Relaxed);
         }
     }
 

@@ -93,7 +93,7 @@ impl Database {
     }
 
     pub async fn list_access_keys(&self, _: NoParameters) -> Result<ListAccessKeysOutput> {
-        let catalog = self.catalog();
+        let catalog = self.catalog().await?;
         let mut keys: Vec<_> = catalog.keys.values().collect();
         keys.sort_by_key(|(place, _)| *place);
         Ok(ListAccessKeysOutput { access_keys: keys.into_iter().map(|(_, key)| describe(key)).collect() })

@@ -131,7 +131,7 @@ impl Caller<'_> {
 
     /// Anyone can write an iterator, so it is judged each time by the stream that it names.
     fn demand_iterator(&self, iterator: &Option<String>) -> Result<()> {
-        let catalog = self.database.catalog();
+        let catalog = self.database.shared.published.load().catalog.clone();
         let id = iterator.as_deref().and_then(stream_of_iterator);
         let stream = id.and_then(|id| catalog.streams.get(&id));
         let is_covered =

@@ -31,7 +31,7 @@ impl Database {
             .required("backupName", &request.backup_name)
             .name("backupName", request.backup_name.as_deref())
             .finish()?;
-        let (view, name) = (self.settled_view().await, request.table_name.as_str());
+        let (view, name) = (self.settled_view().await?, request.table_name.as_str());
         let table = view.catalog().managed_table(name).map_err(|error| match error {
             Error::InUse(reason) => Error::TableInUse(reason),
             _ => Error::TableNotFound(name.into()),
@@ -69,8 +69,7 @@ impl Database {
             while let Some(frame) = dump.next().await? {
                 bytes += frame.len() as u64;
                 let put = self.committer.submit(async move |txn| {
-                    txn.put_frame(id, position, &frame);
-                    Ok(())
+                    txn.check_transfer(id).map(|()| txn.put_frame(id, position, &frame))
                 });
                 put.await?;
                 position += 1;
@@ -80,6 +79,7 @@ impl Database {
         let copied: Result<Backup> =
             copy.await.inspect_err(|cause| tracing::error!("a backup failed: {cause}"));
         let ended = self.committer.submit(async move |txn| {
+            txn.check_transfer(id)?;
             match &copied {
                 Ok(backup) => txn.save_backup(backup.clone()),
                 Err(_) => txn.drop_backup(id),

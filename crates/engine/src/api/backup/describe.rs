@@ -148,7 +148,7 @@ impl Database {
     }
 
     pub async fn describe_backup(&self, request: AboutBackup) -> Result<BackupOutput> {
-        Ok(self.describe(backup_named(&self.catalog(), &request.backup_arn)?))
+        Ok(self.describe(backup_named(&*self.catalog().await?, &request.backup_arn)?))
     }
 
     /// Oldest first.
@@ -172,7 +172,7 @@ impl Database {
         let start = start.as_deref().map(table_and_backup).transpose()?.map(|(_, label)| label);
         let times = request.time_range_lower_bound.unwrap_or(f64::MIN)
             ..request.time_range_upper_bound.unwrap_or(f64::MAX);
-        let catalog = self.catalog();
+        let catalog = self.catalog().await?;
         let mut backups: Vec<_> = catalog.backups.values().collect();
         backups.retain(|backup| {
             let name = &backup.source.table.name;

@@ -52,8 +52,7 @@ fn finished_backup<'a>(catalog: &'a Catalog, arn: &Option<String>) -> Result<&'a
 }
 
 fn check_room_for_transfer(catalog: &Catalog) -> Result<()> {
-    let backups = catalog.backups.values().filter(|backup| backup.size_bytes.is_none());
-    if backups.count() + catalog.tables().filter(|table| table.is_being_restored()).count() >= MAX_TRANSFERS {
+    if catalog.transfers().len() >= MAX_TRANSFERS {
         return Err(Error::LimitExceeded(format!(
             "At most {MAX_TRANSFERS} backups and restores can be under way"
         )));

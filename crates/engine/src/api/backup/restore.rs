@@ -93,7 +93,7 @@ impl RestoreTableFromBackup {
 impl Database {
     pub async fn restore_table_from_backup(&self, request: RestoreTableFromBackup) -> Result<TableOutput> {
         request.check()?;
-        let (view, region) = (self.view(), &self.shared.options.region);
+        let (view, region) = (self.view().await?, &self.shared.options.region);
         let backup = finished_backup(view.catalog(), &request.backup_arn)?.clone();
         let model = Table { created_at: view.now.at, ..request.table_like(&backup.source.table)? };
         let source = Some((backup_arn(region, &backup), table_arn(region, &backup.source.table.name)));
@@ -114,6 +114,7 @@ impl Database {
         if backup.stored.bytes < AWAITED_BYTES {
             loaded.await?;
         }
+        self.catch_up().await?;
         let described = self.describe_table(AboutTable { table_name: request.target_table_name }).await?;
         Ok(TableOutput { table_description: described.table })
     }
@@ -135,7 +136,7 @@ impl Database {
         };
         tracing::error!("cannot restore {}: {cause}", table.name);
         let dropped = self.committer.submit(async move |txn| {
-            txn.drop_table(&table);
+            txn.abandon_transfers(&[table.id].into());
             Ok(())
         });
         dropped.await.and(Err(cause))

@@ -30,7 +30,7 @@ impl Database {
     pub async fn accept_clock(&self, _: NoParameters) -> Result<AcceptedClock> {
         let had_leapt = self.shared.clock.accept_leap();
         self.store_time().await?;
-        Ok(AcceptedClock { epoch_millis: self.view().now.at, had_leapt })
+        Ok(AcceptedClock { epoch_millis: self.published_view().now.at, had_leapt })
     }
 
     /// Moves the test clock forward, and returns when all that is then due has been removed.

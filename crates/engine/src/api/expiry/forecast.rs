@@ -133,7 +133,7 @@ impl Database {
             .text("attributeName", &request.attribute_name, 1..=255)
             .range("sampleSize", request.sample_size, 1000..=i64::MAX)
             .finish()?;
-        let view = self.view();
+        let view = self.view().await?;
         let (table, now) = (view.catalog().managed_table(request.table_name.as_str())?, view.now.at);
         let (expiry, stored) =
             (self.proposed_rules(&request, table, view.now)?, view.tally(table).await?.stored);

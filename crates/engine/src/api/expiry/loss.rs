@@ -111,7 +111,7 @@ impl Database {
     ) -> Result<(Rules, u64)> {
         loop {
             // The count is made on a snapshot, so that writes go on meanwhile.
-            let view = self.view();
+            let view = self.view().await?;
             let table = view.catalog().managed_table(table_name)?.clone();
             let (current, wanted) = (&table.expiry.rules, propose(&table)?);
             if (&wanted.policy, wanted.held) == (&current.policy, current.held) {
@@ -146,6 +146,7 @@ impl Database {
                 // Readers can tell what has expired, but not what is yet to be evicted.
                 return if evicts { self.settle().await } else { Ok(()) }.map(|()| (wanted, lost));
             }
+            self.catch_up().await?;
         }
     }
 }

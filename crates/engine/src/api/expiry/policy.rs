@@ -101,7 +101,7 @@ impl Database {
     }
 
     pub async fn describe_expiry(&self, request: AboutTable) -> Result<ExpiryDescription> {
-        let view = self.view();
+        let view = self.view().await?;
         let table = view.catalog().managed_table(request.table_name.checked()?)?;
         Ok(self.expiry_description(table, &view.tally(table).await?, view.now))
     }

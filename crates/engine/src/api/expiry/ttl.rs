@@ -89,7 +89,7 @@ impl Database {
     }
 
     pub async fn describe_time_to_live(&self, request: AboutTable) -> Result<DescribeTimeToLiveOutput> {
-        let catalog = self.catalog();
+        let catalog = self.catalog().await?;
         let table = catalog.managed_table(request.table_name.checked()?)?;
         Ok(DescribeTimeToLiveOutput { time_to_live_description: TimeToLiveDescription::of(table) })
     }

@@ -145,8 +145,10 @@ impl Database {
         if next_token.is_some() {
             refuse!("NextToken can only be used with a SELECT statement");
         }
-        let write = lower::standalone_write(statement, &self.catalog(), member.shows_item_on_failure())?;
-        let outcome = self.write(async move |txn| write.run(txn).await).await?;
+        let write =
+            lower::standalone_write(statement, &*self.catalog().await?, member.shows_item_on_failure())?;
+        let outcome =
+            self.write_items(self.keys_ahead([&write]), async move |txn| write.run(txn).await).await?;
         Ok(StatementOutput {
             consumed_capacity: Meter::new(capacity).charge_write(&outcome, Access::Write).one(),
             items: outcome.returned.into_iter().collect(),
@@ -171,7 +173,7 @@ impl Database {
         let Some(are_reads) = are_reads(statements.iter().flatten()) else {
             refuse!("Read and write requests together in the same batch is not supported.");
         };
-        let (catalog, pairs) = (self.catalog(), statements.into_iter().zip(&members));
+        let (catalog, pairs) = (self.catalog().await?, statements.into_iter().zip(&members));
         if are_reads {
             let gets = pairs.map(|(statement, member)| {
                 Ok((
@@ -194,7 +196,7 @@ impl Database {
     ) -> Result<BatchStatementOutput> {
         refuse_repeats(writes.iter().flatten().map(|write| &write.key))?;
         let capacity = capacity.clone();
-        let batch = self.write(async move |txn| {
+        let batch = self.write_items(self.keys_ahead(writes.iter().flatten()), async move |txn| {
             let (mut responses, mut meter) = (Vec::with_capacity(writes.len()), Meter::new(&capacity));
             for write in &writes {
                 responses.push(match write {
@@ -229,7 +231,7 @@ impl Database {
                 "ExecuteTransaction API does not support both read and write operations in the same request."
             );
         };
-        let catalog = self.catalog();
+        let catalog = self.catalog().await?;
         if are_reads {
             let reads = each_in_transaction(statements, |statement| {
                 if statement.index.is_some() {

@@ -95,7 +95,7 @@ impl Database {
             .text("exclusiveStartStreamArn", start, 37..=1024)
             .finish()?;
         start.as_deref().map(table_and_label).transpose()?;
-        let catalog = self.catalog();
+        let catalog = self.catalog().await?;
         let wanted =
             catalog.streams.values().filter(|stream| table.is_none_or(|table| stream.table_name == table));
         let mut streams: Vec<_> = wanted.map(|stream| self.summary(stream)).collect();
@@ -121,7 +121,7 @@ impl Database {
         if filter.r#type.is_some() != filter.shard_id.is_some() {
             refuse!("A ShardFilter needs both a Type and a ShardId");
         }
-        let view = self.view();
+        let view = self.view().await?;
         let stream = view.stream_named(request.stream_arn.as_deref().unwrap_or_default())?;
         let shard = view.shard(stream.id).await?;
         let only_shard = ShardDescription {

@@ -104,7 +104,7 @@ impl Database {
             .required_choice("shardIteratorType", &request.shard_iterator_type)
             .text("sequenceNumber", &request.sequence_number, 21..=40)
             .finish()?;
-        let view = self.view();
+        let view = self.view().await?;
         let stream = view.stream_named(request.stream_arn.as_deref().unwrap_or_default())?;
         if request.shard_id != Some(shard_id(stream)) {
             return Err(Error::NotFound("Requested resource not found: Shard does not exist".into()));
@@ -143,7 +143,7 @@ impl Database {
             .finish()?;
         let text = request.shard_iterator.unwrap_or_default();
         let cursor = Cursor::parse(&text).ok_or_else(|| Invalid::new("Invalid ShardIterator"))?;
-        let (view, now) = (self.view(), self.shared.clock.wall());
+        let (view, now) = (self.view().await?, self.shared.clock.wall());
         if now > cursor.issued_at + ITERATOR_LIFETIME {
             return Err(Error::IteratorExpired);
         }

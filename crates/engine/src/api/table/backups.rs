@@ -24,7 +24,7 @@ requests! {
 impl Database {
     pub async fn describe_continuous_backups(&self, request: AboutTable) -> Result<Value> {
         let name = request.table_name.checked()?;
-        self.catalog().table(name).map_err(|_| Error::TableNotFound(name.into()))?;
+        self.catalog().await?.table(name).map_err(|_| Error::TableNotFound(name.into()))?;
         Ok(json!({ "ContinuousBackupsDescription": {
             "ContinuousBackupsStatus": "DISABLED",
             "PointInTimeRecoveryDescription": { "PointInTimeRecoveryStatus": "DISABLED" },

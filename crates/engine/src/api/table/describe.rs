@@ -211,7 +211,7 @@ pub(in crate::api) fn describe(
 
 impl Database {
     pub async fn describe_table(&self, request: AboutTable) -> Result<DescribeTableOutput> {
-        let view = self.view();
+        let view = self.view().await?;
         let table = view.catalog().described_table(request.table_name.checked()?)?;
         Ok(DescribeTableOutput {
             table: describe(table, &view.tally(table).await?, view.catalog(), &self.shared.options.region),
@@ -233,7 +233,7 @@ impl Database {
             .name("exclusiveStartTableName", start)
             .range("limit", request.limit, 1..=MAX_LISTED)
             .finish()?;
-        let catalog = self.catalog();
+        let catalog = self.catalog().await?;
         let mut names = catalog
             .tables()
             .map(|table| &table.name)

@@ -127,7 +127,7 @@ impl Database {
         if request.next_token.is_some() {
             refuse!("Invalid NextToken: all the tags of a table fit on the first page");
         }
-        let catalog = self.catalog();
+        let catalog = self.catalog().await?;
         let tags = tagged_table(&catalog, &request.resource_arn)?.settings.tags.clone();
         Ok(TagsOutput {
             tags: tags.into_iter().map(|(key, value)| Tag { key: Some(key), value: Some(value) }).collect(),
