@@ -27,6 +27,8 @@ mod clock;
 mod expiry;
 mod generator;
 mod level;
+#[cfg(feature = "mongodb")]
+mod local_cluster;
 mod markdown;
 mod server;
 mod speed;
@@ -51,6 +53,9 @@ enum Command {
     Compare(speed::compare::Options),
     /// Measure ebbdb's expiry and scale on the real clock
     Expiry(expiry::Options),
+    /// Compare nodes on MongoDB with its bare driver; run it under cluster/local
+    #[cfg(feature = "mongodb")]
+    Cluster(speed::cluster::Options),
     /// Put ebbdb through crashes, faults, clock steps and overload
     #[command(subcommand)]
     Trial(trial::Trial),
@@ -69,6 +74,8 @@ fn run(command: Command) -> Result<()> {
         Command::Load(options) => measure(speed::load::run(&options)),
         Command::Compare(options) => measure(speed::compare::run(&options)),
         Command::Expiry(options) => measure(expiry::run(&options)),
+        #[cfg(feature = "mongodb")]
+        Command::Cluster(options) => measure(speed::cluster::run(&options)),
         Command::Trial(trial) => measure(trial.run()),
         Command::Ceiling(options) => runtime::Runtime::new()?.block_on(ceiling::serve(&options)),
     }

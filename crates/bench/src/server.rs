@@ -49,7 +49,7 @@ impl Product {
     fn configure(self, command: &mut Command, address: SocketAddr, data: &Path) {
         let (host, port) = (&address.ip().to_string(), &address.port().to_string());
         match self {
-            Self::Ebbdb => command.args(["serve", "--listen", &address.to_string(), "--data"]).arg(data),
+            Self::Ebbdb => command.args(["serve", "--listen", &address.to_string()]).env("EBBDB_DATA", data),
             Self::Dynoxide => {
                 command.args(["--host", host, "--port", port, "--db-path"]).arg(data.join("db"))
             }
@@ -162,6 +162,9 @@ impl Server {
         let output = File::create(&self.log)?;
         let mut command = self.command();
         self.product.configure(&mut command, self.address, &self.data);
+        if self.flags.iter().any(|flag| flag.starts_with("--store")) {
+            command.env_remove("EBBDB_DATA");
+        }
         command.args(&self.flags).envs(self.environment.clone()).stdout(output.try_clone()?).stderr(output);
         self.process = Some(command.spawn().with_context(|| format!("starting {}", self.program.display()))?);
         Ok(())
@@ -199,6 +202,11 @@ impl Server {
         let Some(mut process) = self.process.take() else { return Ok(()) };
         process.kill()?;
         process.wait().map(drop)
+    }
+
+    #[cfg(feature = "mongodb")]
+    pub fn signal(&self, name: &str) -> Result<()> {
+        run_tool(Command::new("kill").args(["-s", name, &self.process_id()?.to_string()])).map(drop)
     }
 
     pub fn confirm_running(&mut self) -> Result<()> {
@@ -248,22 +256,17 @@ impl Server {
     }
 
     fn proc_figure(&self, file: &str, label: &str) -> Result<u64> {
-        let text = self.read_proc(file)?;
+        let text = read_proc(self.process_id()?, file)?;
         let figure = text.split_whitespace().skip_while(|&word| word != label).nth(1);
         Ok(figure.with_context(|| format!("{} is not running", self.product))?.parse()?)
     }
 
     pub fn cpu_time(&self) -> Result<Duration> {
-        let stat = self.read_proc("stat")?;
-        // User and system time are the 12th and 13th fields after the name, which may hold spaces.
-        let (_, fields) = stat.rsplit_once(')').context("unexpected process statistics")?;
-        let ticks: Result<u32, _> = fields.split_whitespace().skip(11).take(2).map(str::parse::<u32>).sum();
-        Ok(CPU_TICK * ticks?)
+        cpu_time_of(self.process_id()?)
     }
 
-    fn read_proc(&self, file: &str) -> Result<String> {
-        let path = format!("/proc/{}/{file}", self.process.as_ref().context("the server is stopped")?.id());
-        fs::read_to_string(&path).with_context(|| format!("reading {path}, which only Linux has"))
+    fn process_id(&self) -> Result<u32> {
+        Ok(self.process.as_ref().context("the server is stopped")?.id())
     }
 
     pub fn disk_bytes(&self) -> u64 {
@@ -280,6 +283,19 @@ impl Server {
         let files = WalkDir::new(&self.data).into_iter().flatten().filter(|file| counts(file.path()));
         files.filter_map(|file| file.metadata().ok()).map(|file| file.blocks() * 512).sum()
     }
+}
+
+fn read_proc(process: u32, file: &str) -> Result<String> {
+    let path = format!("/proc/{process}/{file}");
+    fs::read_to_string(&path).with_context(|| format!("reading {path}, which only Linux has"))
+}
+
+pub fn cpu_time_of(process: u32) -> Result<Duration> {
+    let stat = read_proc(process, "stat")?;
+    // User and system time are the 12th and 13th fields after the name, which may hold spaces.
+    let (_, fields) = stat.rsplit_once(')').context("unexpected process statistics")?;
+    let ticks: Result<u32, _> = fields.split_whitespace().skip(11).take(2).map(str::parse::<u32>).sum();
+    Ok(CPU_TICK * ticks?)
 }
 
 /// Format 1 has the shorter extension.

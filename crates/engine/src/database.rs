@@ -227,6 +227,14 @@ impl Database {
         self.committer.settle().await
     }
 
+    /// For a request that has already made its change, and so must not say that it made none.
+    pub(crate) async fn settle_after_change(&self) -> Result<()> {
+        self.settle().await.map_err(|error| match error {
+            Error::Store(ebbdb_store::Error::Unavailable(cause)) => ebbdb_store::Error::InDoubt(cause).into(),
+            other => other,
+        })
+    }
+
     pub(crate) async fn catalog(&self) -> Result<Arc<Catalog>> {
         if self.may_be_behind {
             self.catch_up().await?;

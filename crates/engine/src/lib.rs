@@ -49,6 +49,8 @@ pub use check::CheckReport;
 pub use clock::{SystemTimeSource, TestClock, TimeSource};
 pub use database::{Database, Options};
 pub use ebbdb_model::{Invalid, Item, Kind, Value, ValueRef};
+#[cfg(feature = "mongodb")]
+pub use ebbdb_store::MongoStore;
 pub use error::{Error, Result};
 pub use expiry::{ExpiredReads, ExpiryPolicy, PolicyChange, Removal, Rule, Suspect, WhenFull, read_ttl};
 pub use layout::FORMAT_VERSION;

@@ -1,6 +1,8 @@
 //! Throughput: how many requests a second a server answers, workload by workload.
 
 mod chart;
+#[cfg(feature = "mongodb")]
+pub mod cluster;
 pub mod compare;
 mod dataset;
 pub mod load;

@@ -4,6 +4,8 @@
 //! replays the requests and the chosen moments, though not the scheduling of threads.
 
 mod clock;
+#[cfg(feature = "mongodb")]
+mod cluster;
 mod crash;
 mod faults;
 mod oracle;
@@ -37,6 +39,9 @@ pub enum Trial {
     Overload(overload::Options),
     /// Writing and expiring for a long time, with no stall and no growth
     Soak(soak::Options),
+    /// Three nodes under load, while a node or a primary is killed or paused; run it under cluster/local
+    #[cfg(feature = "mongodb")]
+    Cluster(cluster::Options),
 }
 
 impl Trial {
@@ -49,6 +54,8 @@ impl Trial {
             Self::Clock(options) => clock::run(options).await,
             Self::Overload(options) => overload::run(options).await,
             Self::Soak(options) => soak::run(options).await,
+            #[cfg(feature = "mongodb")]
+            Self::Cluster(options) => cluster::run(options).await,
         }
     }
 }
@@ -76,15 +83,13 @@ impl Subject {
         self.launcher.prepare(Product::Ebbdb, &self.ebbdb)
     }
 
-    /// A server that is always flushing and compacting, and erasing too if it can.
+    /// A server that is always flushing, compacting and erasing.
     fn churning_server(&self, erase_within: &str) -> Result<Server> {
         let mut server = self.server()?;
         if self.launcher.memory_mib.is_none() {
             server.flags.push("--memory=32MiB".into());
         }
-        if run_tool(server.command().args(["serve", "--help"]))?.contains("--erase-within") {
-            server.flags.push(format!("--erase-within={erase_within}"));
-        }
+        server.flags.push(format!("--erase-within={erase_within}"));
         Ok(server)
     }
 }

@@ -7,6 +7,8 @@ mod support;
 mod backups;
 mod bad_input;
 mod batches;
+#[cfg(feature = "mongodb")]
+mod cluster;
 mod commands;
 mod console;
 mod erasure;

@@ -158,3 +158,13 @@ fn every_flag_has_an_environment_twin() -> Outcome {
     }
     Ok(())
 }
+
+#[test]
+fn store_that_cannot_be_used_is_explained_without_its_password() {
+    let refusal = |url: &str| complaint(serve().args(["--store", url]));
+    assert!(refusal("./data").contains("use --data"));
+
+    let said = refusal("mongodb://ann:hunter2@127.0.0.1:1");
+    let cause = if cfg!(feature = "mongodb") { "must name a database" } else { "--features mongodb" };
+    assert!(said.contains(cause) && !said.contains("hunter2"), "{said}");
+}

@@ -1,51 +1,26 @@
-//! The committing thread: gather the waiting writes, run them in order, sync once, publish, answer.
+//! The handle to the committing thread, through which writes are submitted and answered.
 
 use std::{
     sync::{
         Arc,
         atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed},
-        mpsc::{self, Receiver, Sender},
+        mpsc::{self, Sender},
     },
     thread::{self, JoinHandle},
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use arc_swap::ArcSwapOption;
-use ebbdb_store::{Space, Store};
+use ebbdb_store::Store;
 use futures::{executor::block_on, future::LocalBoxFuture};
 use tokio::sync::oneshot;
 
-use super::{Txn, member::Member};
-use crate::{Error, Result, Timestamp, cluster::unavailable, database::Shared};
+use super::{Txn, worker::Worker};
+use crate::{Error, Result, Timestamp, database::Shared};
 
-/// A group takes no more writes once it holds this much.
-const GROUP_BYTES: usize = 8 << 20;
-/// Entries of background work in one group when nobody is waiting.
-const IDLE_BUDGET: usize = 2048;
-/// The same while requests are coming in: small enough to hide behind a sync.
-const BUSY_BUDGET: usize = 32;
-/// While requests are coming in, steps that no write calls for leave the disk free this long.
-const BUSY_REST: Duration = Duration::from_millis(1);
-/// How long after a request the database still counts as busy.
-const BUSY_FOR: Duration = Duration::from_millis(10);
-/// A write that comes this soon after the last answer is from a client in lockstep.
-const LOCKSTEP: Duration = Duration::from_micros(120);
-/// While work lies ahead, the clock is looked at this often in case it has been stepped.
-const MAX_SLEEP: Duration = Duration::from_secs(1);
-/// In a cluster a commit costs milliseconds whatever it holds, so steps are never small.
-const CLUSTER_BUDGET: usize = 512;
-/// There a group takes no more writes once they name this many keys...
-const CLUSTER_GROUP_KEYS: usize = 1000;
-/// ...and is run again for this long while it conflicts.
-const CONFLICT_PATIENCE: Duration = Duration::from_secs(5);
+pub(super) type Waiter = oneshot::Sender<Result<()>>;
 
-type Waiter = oneshot::Sender<Result<()>>;
-
-fn answer_all(waiters: &mut Vec<Waiter>, outcome: &Result<()>) {
-    waiters.drain(..).for_each(|waiter| drop(waiter.send(outcome.clone())));
-}
-
-enum Message {
+pub(super) enum Message {
     Write(Box<dyn Job>),
     Settle(Waiter),
     /// Erase now what is owed, and answer when that is done.
@@ -56,7 +31,7 @@ enum Message {
     Close,
 }
 
-trait Job: Send {
+pub(super) trait Job: Send {
     fn run<'a>(&'a mut self, txn: &'a mut Txn) -> LocalBoxFuture<'a, ()>;
 
     fn keys(&self) -> &[Vec<u8>];
@@ -97,9 +72,9 @@ impl<F: AsyncFn(&mut Txn) -> Result<T> + Send, T: Send> Job for Waiting<F, T> {
 #[derive(Default)]
 pub(crate) struct Progress {
     /// Writes that are submitted and not yet answered.
-    queued: AtomicUsize,
+    pub(super) queued: AtomicUsize,
     /// Monotonic milliseconds plus one, or 0 between groups.
-    group_began: AtomicU64,
+    pub(super) group_began: AtomicU64,
     /// No removal that background work has come across was due before this.
     pub next_removal: ArcSwapOption<Timestamp>,
     /// In a cluster: why the last group failed.
@@ -129,20 +104,7 @@ impl Committer {
         let (inbox, messages) = mpsc::channel();
         let refresh = inbox.clone();
         store.on_stale_snapshot(Box::new(move || drop(refresh.send(Message::Refresh))));
-        let worker = Worker {
-            txn,
-            member: store.cluster().map(|cluster| Member::new(cluster, shared.clone())).transpose()?,
-            store,
-            shared: shared.clone(),
-            messages,
-            inbox: inbox.clone(),
-            settling: Vec::new(),
-            awaiting_next_erasure: Vec::new(),
-            awaiting_this_erasure: Vec::new(),
-            busy_until: Duration::ZERO,
-            last_writes: 0,
-            in_lockstep: false,
-        };
+        let worker = Worker::new(txn, store, shared.clone(), (inbox.clone(), messages))?;
         let thread = thread::Builder::new().name("ebbdb-commit".into()).spawn(|| block_on(worker.run()));
         Ok(Self { inbox, shared, thread: Some(thread.map_err(ebbdb_store::Error::failed)?) })
     }
@@ -200,253 +162,5 @@ impl Drop for Committer {
         if self.thread.take().is_some_and(|thread| thread.join().is_err()) {
             tracing::error!("the committing thread panicked");
         }
-    }
-}
-
-struct Worker {
-    txn: Txn,
-    /// Only in a cluster.
-    member: Option<Member>,
-    store: Box<dyn Store>,
-    shared: Arc<Shared>,
-    messages: Receiver<Message>,
-    inbox: Sender<Message>,
-    settling: Vec<Waiter>,
-    awaiting_next_erasure: Vec<Waiter>,
-    awaiting_this_erasure: Vec<Waiter>,
-    /// On the monotonic clock.
-    busy_until: Duration,
-    /// How many keys the requests of the last group wrote.
-    last_writes: usize,
-    in_lockstep: bool,
-}
-
-impl Worker {
-    async fn run(mut self) {
-        let (mut jobs, mut closing) = (Vec::new(), false);
-        while !closing || !jobs.is_empty() {
-            let first = if jobs.is_empty() { self.wait() } else { None };
-            let (mut refresh, mut erased) = (false, None);
-            for message in first.into_iter().chain(self.messages.try_iter()) {
-                match message {
-                    Message::Write(job) => jobs.push(job),
-                    Message::Settle(reply) => self.settling.push(reply),
-                    Message::Erase(reply) => self.awaiting_next_erasure.push(reply),
-                    Message::Erased(outcome) => erased = Some(outcome),
-                    Message::Refresh => refresh = true,
-                    Message::Close => closing = true,
-                }
-            }
-            if closing {
-                self.txn.store_time();
-            }
-            if let Some(outcome) = &erased {
-                self.txn.erasure.end(outcome.is_ok(), self.shared.clock.wall());
-            }
-
-            let mut taken = jobs.len();
-            let began = self.shared.clock.monotonic().as_millis() as u64;
-            self.shared.progress.group_began.store(began + 1, Relaxed);
-            let committed = match self.shared.failure.get() {
-                Some(failure) => Err(failure.clone()),
-                None if self.member.is_some() => self.commit_in_cluster(&mut jobs, &mut taken, closing).await,
-                None => self.commit_group(&mut jobs, &mut taken, refresh).await.inspect_err(|failure| {
-                    tracing::error!("writes have stopped: {failure}");
-                    self.shared.failure.get_or_init(|| failure.clone());
-                }),
-            };
-            self.shared.progress.group_began.store(0, Relaxed);
-            self.shared.progress.queued.fetch_sub(taken, Relaxed);
-            jobs.drain(..taken).for_each(|job| job.answer(committed.clone()));
-            if committed.is_err() || !self.has_chores() {
-                answer_all(&mut self.settling, &committed);
-            }
-            if let Some(outcome) = erased {
-                answer_all(&mut self.awaiting_this_erasure, &outcome);
-            }
-            match committed {
-                Ok(()) => self.start_erasure(),
-                failed => answer_all(&mut self.awaiting_next_erasure, &failed),
-            }
-        }
-    }
-
-    fn has_chores(&self) -> bool {
-        !self.shared.is_stopped && self.txn.has_chores()
-    }
-
-    /// When, on the wall clock, an erasure is to start unasked.
-    fn erasure_due(&self) -> Timestamp {
-        let erases = self.shared.files.is_some() && !self.shared.is_stopped;
-        if erases { self.txn.erasure.due(self.shared.options.erase_within) } else { Timestamp::NEVER }
-    }
-
-    fn start_erasure(&mut self) {
-        let is_wanted = !self.awaiting_next_erasure.is_empty() || self.erasure_due() <= self.txn.wall_time;
-        if !is_wanted || self.txn.erasure.is_under_way() {
-            return;
-        }
-        if let Some(files) = &self.shared.files
-            && let Some(spaces) = self.txn.erasure.begin()
-        {
-            let inbox = self.inbox.clone();
-            let report = move |outcome: ebbdb_store::Result<()>| {
-                let outcome = outcome.inspect_err(|cause| tracing::error!("cannot erase: {cause}"));
-                drop(inbox.send(Message::Erased(outcome.map_err(Error::from))));
-            };
-            files.erase(&spaces, Box::new(report));
-            self.awaiting_this_erasure.append(&mut self.awaiting_next_erasure);
-        } else {
-            answer_all(&mut self.awaiting_next_erasure, &Ok(()));
-        }
-    }
-
-    /// The next message, or `None` when background work falls due first.
-    fn wait(&mut self) -> Option<Message> {
-        let idle_since = Instant::now();
-        if let Some(member) = &self.member {
-            let has_work = self.has_chores() && self.shared.progress.setback.load().is_none();
-            return self
-                .messages
-                .recv_timeout(if has_work { Duration::ZERO } else { member.until_next_beat() })
-                .ok();
-        }
-        let message = self.poll_briefly().or_else(|| self.sleep());
-        self.in_lockstep = message.is_some() && idle_since.elapsed() < LOCKSTEP;
-        message
-    }
-
-    /// Waking from sleep would add a good part of a sync to each write of a client in lockstep.
-    fn poll_briefly(&self) -> Option<Message> {
-        let (started, spin) = (Instant::now(), self.in_lockstep && !self.has_chores());
-        loop {
-            match self.messages.try_recv() {
-                Err(_) if spin && started.elapsed() < LOCKSTEP => thread::yield_now(),
-                received => return received.ok(),
-            }
-        }
-    }
-
-    fn sleep(&mut self) -> Option<Message> {
-        self.txn.read_clock(&self.shared.clock);
-        let (Txn { agenda, now, wall_time, .. }, clock) = (&self.txn, &self.shared.clock);
-        // A test clock moves only by a write, which wakes the thread anyway.
-        let tables_at = if clock.is_test() && agenda.tables_at > now.trusted {
-            Timestamp::NEVER
-        } else {
-            agenda.tables_at
-        };
-        let wall_work_at = agenda.streams_at.min(self.erasure_due());
-        let is_halted = self.shared.is_stopped || self.shared.failure.get().is_some();
-        if is_halted || tables_at.min(wall_work_at) == Timestamp::NEVER {
-            return self.messages.recv().ok();
-        }
-        let sleep = tables_at.since(now.trusted).min(wall_work_at.since(*wall_time)).min(MAX_SLEEP);
-        let sleep = if self.is_busy() { sleep.max(BUSY_REST) } else { sleep };
-        self.messages.recv_timeout(sleep).ok()
-    }
-
-    /// Runs as many of `jobs` as fit in one commit, and sets `taken` to their number.
-    async fn commit_group(
-        &mut self,
-        jobs: &mut [Box<dyn Job>],
-        taken: &mut usize,
-        refresh: bool,
-    ) -> Result<()> {
-        // Only now that the group is closed, so that no request is judged by a time before it came.
-        self.txn.read_clock(&self.shared.clock);
-        *taken = self.run_group(jobs).await?;
-        if refresh {
-            self.txn.renew_snapshot(&mut *self.store).await?;
-        }
-        if self.txn.commit(&mut *self.store).await? || refresh {
-            self.shared.published.store(Arc::new(self.txn.published()));
-        }
-        Ok(())
-    }
-
-    /// The same, as often as it takes. A failure here is the group's alone: the next starts afresh.
-    async fn commit_in_cluster(
-        &mut self,
-        jobs: &mut [Box<dyn Job>],
-        taken: &mut usize,
-        closing: bool,
-    ) -> Result<()> {
-        let (mut member, began) = (self.member.take().expect("this is a cluster"), Instant::now());
-        let outcome = loop {
-            match self.attempt(&mut member, jobs, taken, closing).await {
-                Err(Error::Store(ebbdb_store::Error::Conflict)) if began.elapsed() < CONFLICT_PATIENCE => {}
-                Err(Error::Store(ebbdb_store::Error::Conflict)) => {
-                    break Err(unavailable(format!(
-                        "a commit conflicted with others for {CONFLICT_PATIENCE:?}"
-                    )));
-                }
-                outcome => break outcome,
-            }
-        };
-        self.member = Some(member);
-        match (self.shared.progress.setback.swap(outcome.clone().err().map(Arc::new)), &outcome) {
-            (None, Err(setback)) => tracing::warn!("writes are failing: {setback}"),
-            (Some(_), Ok(())) => tracing::info!("writes succeed again"),
-            _ => {}
-        }
-        outcome
-    }
-
-    async fn attempt(
-        &mut self,
-        member: &mut Member,
-        jobs: &mut [Box<dyn Job>],
-        taken: &mut usize,
-        closing: bool,
-    ) -> Result<()> {
-        let before = member.begin(&mut self.txn, !self.settling.is_empty()).await?;
-        let (mut keys, mut fitting) = (Vec::new(), 0);
-        while let Some(job) = jobs.get(fitting).filter(|_| keys.len() < CLUSTER_GROUP_KEYS) {
-            keys.extend_from_slice(job.keys());
-            fitting += 1;
-        }
-        self.txn.snapshot.get_many(Space::Data, &keys).await?;
-        *taken = self.run_group(&mut jobs[..fitting]).await?;
-        member.commit(&mut self.txn, before, &mut *self.store, closing && *taken == jobs.len()).await
-    }
-
-    /// A step of background work, and then as many of `jobs` as fit. Returns their number.
-    async fn run_group(&mut self, jobs: &mut [Box<dyn Job>]) -> Result<usize> {
-        let has_chores = self.has_chores();
-        if has_chores {
-            let budget = self.chore_budget(!jobs.is_empty());
-            self.txn.do_chores(budget).await?;
-        }
-        if has_chores || self.txn.agenda.share.is_some() {
-            self.shared.progress.next_removal.store(self.txn.agenda.removal_at.map(Arc::new));
-        }
-        let (chore_writes, mut taken) = (self.txn.batch.len(), 0);
-        for job in jobs {
-            job.run(&mut self.txn).await;
-            job.error().inspect(|error| self.shared.note(error));
-            taken += 1;
-            if self.txn.batch_bytes > GROUP_BYTES {
-                break;
-            }
-        }
-        self.last_writes = self.txn.batch.len() - chore_writes;
-        Ok(taken)
-    }
-
-    /// Grows with the write load, so that removal always keeps pace with it.
-    fn chore_budget(&mut self, has_jobs: bool) -> usize {
-        if self.txn.agenda.share.is_some() {
-            return CLUSTER_BUDGET + self.last_writes;
-        }
-        if self.shared.is_being_read.swap(false, Relaxed) || has_jobs {
-            self.busy_until = self.shared.clock.monotonic() + BUSY_FOR;
-        }
-        if self.is_busy() { BUSY_BUDGET + self.last_writes } else { IDLE_BUDGET }
-    }
-
-    /// Background work gives way to requests, unless one of them is waiting for it.
-    fn is_busy(&self) -> bool {
-        self.settling.is_empty() && self.shared.clock.monotonic() < self.busy_until
     }
 }

@@ -27,6 +27,7 @@ use crate::{
 const BEAT: Duration = Duration::from_millis(250);
 /// A node that has not committed for this long is evicted.
 const LEASE: Duration = Duration::from_secs(4);
+const FIRST_REACH: usize = 64;
 
 pub(super) struct Member {
     cluster: Arc<dyn Cluster>,
@@ -41,6 +42,8 @@ pub(super) struct Member {
     /// Each node's count of commits, and since when it has stood there.
     heard: BTreeMap<Id, (u64, Instant)>,
     last_attempt: Instant,
+    /// How many keys the writes of a group may name, and how many entries its chores may handle.
+    pub reach: usize,
 }
 
 /// No entry lay before `key` when the table had had this many filings.
@@ -71,6 +74,7 @@ impl Member {
             heads_sought: Instant::now(),
             heard: BTreeMap::new(),
             last_attempt: Instant::now(),
+            reach: FIRST_REACH,
         })
     }
 

@@ -16,6 +16,7 @@ mod replace;
 mod room;
 mod schema;
 mod txn;
+mod worker;
 
 pub(crate) use chores::Dropped;
 pub(crate) use committer::{Committer, Progress};

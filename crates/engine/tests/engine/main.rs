@@ -3,6 +3,8 @@
 mod attribute;
 mod backups;
 mod check;
+#[cfg(feature = "mongodb")]
+mod cluster;
 mod commits;
 mod erasure;
 mod exact;

@@ -1,4 +1,4 @@
-//! DynamoDB's rules, as scripts that run against a server in memory.
+//! DynamoDB's rules, as scripts that run against a server in memory, or on MongoDB under `cluster/local`.
 //!
 //! A line is an operation and its JSON, or a PartiQL statement. It must succeed, unless the next
 //! line says otherwise:
@@ -64,6 +64,16 @@ fn play(server: SocketAddr, script: &str) -> Vec<String> {
     failures
 }
 
+fn database() -> Database {
+    #[cfg(feature = "mongodb")]
+    if let Ok(mongos) = std::env::var("MONGODB_URL") {
+        let url = format!("{mongos}/api-{}", fastrand::u64(..));
+        let store = ebbdb_engine::MongoStore::open(&url, ebbdb_engine::FORMAT_VERSION).unwrap();
+        return Database::on_store(store, Options::default()).unwrap();
+    }
+    Database::in_memory(Options::default()).unwrap()
+}
+
 async fn run(script: &'static str) {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let (server, (playing, finished)) = (listener.local_addr().unwrap(), oneshot::channel::<()>());
@@ -71,7 +81,7 @@ async fn run(script: &'static str) {
         let _stops_server_when_dropped = playing;
         play(server, script)
     });
-    let database = Database::in_memory(Options::default()).unwrap();
+    let database = database();
     ebbdb_server::serve(listener, database, Default::default(), async { _ = finished.await }).await.unwrap();
     let failures = player.await.unwrap();
     assert!(failures.is_empty(), "{}", failures.join("\n"));

@@ -4,7 +4,7 @@ use mongodb::{
     Client,
     bson::{Document, doc},
     error::ErrorKind,
-    options::{ClientOptions, ReadPreference},
+    options::{ClientOptions, ReadPreference, ServerMonitoringMode},
 };
 
 use super::{
@@ -33,6 +33,8 @@ pub(super) async fn connect(url: &str, format: u32) -> Result<Link> {
     options.selection_criteria = Some(ReadPreference::Primary.into());
     (options.read_concern, options.write_concern) = (None, None);
     options.server_selection_timeout = Some(TIMEOUT);
+    // When it streams instead, one broken connection hides a server for up to ten seconds.
+    options.server_monitoring_mode = Some(ServerMonitoringMode::Poll);
     options.max_pool_size.get_or_insert(64);
     let client = Client::with_options(options).map_err(refused)?;
     let database = client.default_database().filter(|database| !database.name().is_empty());
@@ -42,6 +44,11 @@ pub(super) async fn connect(url: &str, format: u32) -> Result<Link> {
     let hello = database.run_command(doc! { "hello": 1 }).await.map_err(refused)?;
     let is_sharded = hello.get_str("msg").is_ok_and(|kind| kind == "isdbgrid");
     check_deployment(&hello, is_sharded)?;
+    // A user who may not ask this may not write to a shard directly either.
+    let state = client.database("admin").run_command(doc! { "shardingState": 1 }).await;
+    if !is_sharded && state.is_ok_and(|state| state.get_bool("enabled").unwrap_or_default()) {
+        return Err(unsuitable("it is a part of a sharded cluster: connect to a mongos instead"));
+    }
 
     let link = Driven::new(database);
     let control =
@@ -67,10 +74,6 @@ fn check_deployment(hello: &Document, is_sharded: bool) -> Result<()> {
     }
     if hello.contains_key("arbiters") {
         return Err(unsuitable("it has an arbiter, so losing one member would stop majority writes"));
-    }
-    // Only the members of a sharded cluster say this.
-    if !is_sharded && hello.contains_key("$configTime") {
-        return Err(unsuitable("it is a part of a sharded cluster: connect to a mongos instead"));
     }
     Ok(())
 }

@@ -50,7 +50,7 @@ fn assert_reads_match(snapshot: &dyn Snapshot, model: &Model, random: &mut fastr
 }
 
 /// Returns what the store should hold at the end.
-fn every_snapshot_keeps_matching_its_model(store: &mut dyn Store, seed: u64) -> Model {
+pub fn every_snapshot_keeps_matching_its_model(store: &mut dyn Store, seed: u64) -> Model {
     let (mut random, mut model, mut history) = (fastrand::Rng::with_seed(seed), Model::new(), Vec::new());
     for round in 0..200 {
         let snapshot = commit(store, random_batch(&mut random, &mut model));
@@ -82,8 +82,7 @@ fn snapshots_on_disk_never_change_and_the_last_is_there_after_reopening() {
     (0..50).for_each(|_| assert_reads_match(&*reopened, &model, &mut random, "after reopening"));
 }
 
-/// fjall's own snapshots fail this when they are taken beside a commit, and so would a cache that
-/// kept a value read just before a commit.
+/// A cache that kept a value read just before a commit would fail this.
 #[test]
 fn readers_beside_a_writer_never_see_part_of_a_batch() {
     const COMMITS: u16 = 1000;

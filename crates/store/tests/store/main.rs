@@ -5,5 +5,7 @@ mod directory;
 mod erasure;
 mod failure;
 mod legacy;
+#[cfg(feature = "mongodb")]
+mod mongo;
 mod scale;
 mod support;

@@ -68,11 +68,20 @@ impl Oracle {
         }
         let failures: Vec<_> = failures?.into_iter().flatten().collect();
         // The workload is valid, so only a fault of the server's own can be a reason to refuse it.
-        let is_unfair = |error: &&Error| error.is::<Refusal>() && !Refusal::is(error, "InternalServerError");
+        let is_fault = |error: &Error| {
+            ["InternalServerError", "ServiceUnavailable"].iter().any(|it| Refusal::is(error, it))
+        };
+        let is_unfair = |error: &&Error| error.is::<Refusal>() && !is_fault(error);
         match failures.iter().find(is_unfair) {
             Some(error) => anyhow::bail!("a valid request was refused: {error:#}"),
             None => Ok(failures),
         }
+    }
+
+    /// Makes [`Self::work`] return once the requests under way are answered.
+    #[cfg(feature = "mongodb")]
+    pub fn stop(&self) {
+        self.final_version.set(0);
     }
 
     fn has_work(&self) -> bool {

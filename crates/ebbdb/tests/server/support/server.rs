@@ -47,9 +47,17 @@ pub fn serve_from(directory: impl AsRef<Path>) -> Command {
     command
 }
 
+/// The URL of a database that nobody has used, if the tests run under `cluster/local`.
+pub fn new_mongodb() -> Option<String> {
+    let mongos = env::var("MONGODB_URL").ok().filter(|_| cfg!(feature = "mongodb"))?;
+    Some(format!("{mongos}/test-{}", fastrand::u64(..)))
+}
+
+/// In memory, or on MongoDB if there is one.
 pub fn serve_on_test_clock() -> Command {
     let mut command = serve();
-    command.arg("--in-memory").arg(format!("--test-clock={START}"));
+    command.arg(new_mongodb().map_or("--in-memory".into(), |url| format!("--store={url}")));
+    command.arg(format!("--test-clock={START}"));
     command
 }
 
@@ -77,7 +85,7 @@ macro_rules! sdk_client {
 }
 
 impl Server {
-    /// In memory, with the test clock at [`START`].
+    /// With the test clock at [`START`].
     pub fn new() -> Self {
         Self::start(&mut serve_on_test_clock())
     }

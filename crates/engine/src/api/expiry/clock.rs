@@ -61,6 +61,6 @@ impl Database {
             Ok(target)
         });
         let epoch_millis = moved.await?;
-        self.settle().await.map(|()| ClockReading { epoch_millis })
+        self.settle_after_change().await.map(|()| ClockReading { epoch_millis })
     }
 }

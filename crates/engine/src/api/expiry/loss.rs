@@ -144,7 +144,8 @@ impl Database {
             });
             if applied.await? {
                 // Readers can tell what has expired, but not what is yet to be evicted.
-                return if evicts { self.settle().await } else { Ok(()) }.map(|()| (wanted, lost));
+                return if evicts { self.settle_after_change().await } else { Ok(()) }
+                    .map(|()| (wanted, lost));
             }
             self.catch_up().await?;
         }

@@ -10,7 +10,7 @@ use std::{
     time::Duration,
 };
 
-use ebbdb_store::{Batch, Bytes, Error, Reply, Snapshot, Space, Store, ready};
+use ebbdb_store::{Batch, Bytes, Cluster, Error, Reply, Snapshot, Space, Store, ready};
 
 /// Turns a deadlock into a failure.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -146,5 +146,9 @@ impl<S: Store> Store for Gated<S> {
             }
         });
         self.store.commit(batch)
+    }
+
+    fn cluster(&self) -> Option<Arc<dyn Cluster>> {
+        self.store.cluster()
     }
 }

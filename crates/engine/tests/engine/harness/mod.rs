@@ -70,6 +70,8 @@ pub fn test_clock() -> Options {
 enum Medium {
     Memory(MemoryStore),
     Disk(TempDir),
+    #[cfg(feature = "mongodb")]
+    Mongodb(String),
 }
 
 pub struct Rig {
@@ -90,6 +92,13 @@ impl Rig {
 
     pub fn on_disk(options: Options) -> Self {
         Self::on(Medium::Disk(TempDir::new().unwrap()), options)
+    }
+
+    /// Only for the test clock, since a node refuses a real one that is not its store's.
+    #[cfg(feature = "mongodb")]
+    pub fn on_mongodb(options: Options) -> Self {
+        let mongos = std::env::var("MONGODB_URL").expect("this test runs under cluster/local");
+        Self::on(Medium::Mongodb(format!("{mongos}/engine-{}", fastrand::u64(..))), options)
     }
 
     /// Takes over a data directory that already has the table.
@@ -225,6 +234,10 @@ impl Rig {
             Medium::Disk(directory) => {
                 let store = DiskStore::open(directory.path(), FORMAT_VERSION, options.memory_bytes)?;
                 Database::on_store(gate.around(store), options)
+            }
+            #[cfg(feature = "mongodb")]
+            Medium::Mongodb(url) => {
+                Database::on_store(gate.around(ebbdb_store::MongoStore::open(url, FORMAT_VERSION)?), options)
             }
         };
         // Opening blocks until its first commit is let through.

@@ -34,8 +34,10 @@ struct Run {
     table: Table,
     /// The verb that moves the clock.
     passing: &'static str,
-    /// When a lower cap evicts is open too, so with lists the engine settles after every command.
     has_lists: bool,
+    /// After every command, where more is left open: when a lower cap evicts, and when a node of a
+    /// cluster commits unasked.
+    always_settles: bool,
     script: Vec<String>,
 }
 
@@ -53,6 +55,7 @@ impl Run {
             table,
             passing,
             has_lists: false,
+            always_settles: false,
             script: vec![],
         }
     }
@@ -70,7 +73,7 @@ impl Run {
         let counted = (verb == "policy").then(|| self.table.clone().answer(line));
         let answer = self.rig.ask(line);
         self.script.push(format!("{line} => {answer:.200}"));
-        if self.has_lists {
+        if self.always_settles {
             self.rig.ask("settle");
         }
 
@@ -91,7 +94,7 @@ impl Run {
             }
             None => self.table.answer(line),
         };
-        if self.has_lists {
+        if self.always_settles {
             self.table.remove_due();
             if verb.ends_with("-ttl") || self.table.rules.policy_differs(&rules_before) {
                 self.table.catch_up();
@@ -184,7 +187,7 @@ fn engine_agrees_with_the_model_under_the_test_clock() {
 fn engine_agrees_with_the_model_on_capped_lists() {
     for seed in seeds(300..312) {
         let mut run = Run::new(seed, Rig::new, if seed % 2 == 0 { test_clock() } else { Options::default() });
-        run.has_lists = true;
+        (run.has_lists, run.always_settles) = (true, true);
         run.compare("policy MaxItemsPerPartition=3");
         run_settled(run, 300);
     }
@@ -193,6 +196,19 @@ fn engine_agrees_with_the_model_on_capped_lists() {
 #[test]
 fn engine_agrees_with_the_model_on_disk() {
     seeds(100..102).for_each(|seed| run_settled(Run::new(seed, Rig::on_disk, Options::default()), 150));
+}
+
+#[cfg(feature = "mongodb")]
+#[test]
+fn engine_agrees_with_the_model_on_mongodb() {
+    for seed in seeds(400..402) {
+        let mut run = Run::new(seed, Rig::on_mongodb, test_clock());
+        (run.has_lists, run.always_settles) = (seed % 2 == 1, true);
+        if run.has_lists {
+            run.compare("policy MaxItemsPerPartition=3");
+        }
+        run_settled(run, 50);
+    }
 }
 
 #[test]
