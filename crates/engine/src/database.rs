@@ -278,10 +278,10 @@ impl Database {
     /// What to give [`Self::write_items`]: nothing, unless the store is remote.
     pub(crate) fn keys_ahead<'a>(&self, writes: impl IntoIterator<Item = &'a Write>) -> Vec<Vec<u8>> {
         if self.follower.is_none() {
-            Vec::new()
-        } else {
-            writes.into_iter().map(|write| write.key.clone()).collect()
+            return Vec::new();
         }
+        let catalog = &self.shared.published.load().catalog;
+        writes.into_iter().flat_map(|write| write.keys_to_read(catalog)).collect()
     }
 
     /// As [`Self::write`], with `keys` fetched together with those of the rest of the group.

@@ -63,7 +63,9 @@ pub async fn run(options: &Options) -> Result<()> {
     let mut oracle = Oracle::new(balancer, PADDING_BYTES);
     oracle.create().await?;
     for nth in 0..WATCHED_TABLES {
-        watched(balancer, nth).create().await?;
+        let table = watched(balancer, nth);
+        table.create().await?;
+        table.enable_ttl().await?;
     }
 
     // The first node is spared, to watch through. The tables are dealt among the nodes at random.

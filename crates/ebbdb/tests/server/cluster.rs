@@ -171,11 +171,10 @@ fn ttl_disabled_through_one_node_stops_removal_on_all() {
 }
 
 #[test]
-fn an_index_is_filled_and_a_list_is_capped_while_all_nodes_write() {
+fn an_index_is_filled_while_all_nodes_write() {
     let cluster = Cluster::start(&[]);
     let rows = (0..2000).map(|sk| format!("{}\n", with(key(sk), "balance", number(sk))));
     cluster.desk.pipe(rows.collect::<String>(), "import -").ok();
-    cluster.desk.run("expiry set @ --max-items 5").ok();
     let index = json!({
         "AttributeDefinitions": [{ "AttributeName": "balance", "AttributeType": "N" }],
         "GlobalSecondaryIndexUpdates": [{ "Create": {
@@ -188,14 +187,30 @@ fn an_index_is_filled_and_a_list_is_capped_while_all_nodes_write() {
     cluster.at_once(6, |nth| {
         for round in 0..15 {
             cluster.call(nth, "UpdateItem", add(nth * 300 + round * 17, 1)).ok();
-            let appended = with(key(nth * 100 + round), "pk", json!({ "S": "list" }));
-            cluster.call(nth, "PutItem", json!({ "Item": appended })).ok();
+            cluster.call(nth, "UpdateItem", add(2000 + nth * 15 + round, 1)).ok();
         }
     });
 
     let scan = json!({ "IndexName": "by-balance", "Select": "COUNT" });
-    eventually(|| cluster.call(1, "Scan", scan.clone()).json()["Count"] == 2000);
-    assert_eq!(cluster.call(2, "DescribeExpiry", json!({})).ok()["StoredItems"], 2005);
+    eventually(|| cluster.call(1, "Scan", scan.clone()).json()["Count"] == 2090);
+    cluster.assert_sound();
+}
+
+#[test]
+fn a_cap_holds_while_all_nodes_append() {
+    let cluster = Cluster::start(&[]);
+    cluster.desk.run("expiry set @ --max-items 5").ok();
+
+    cluster.at_once(6, |nth| {
+        for round in 0..15 {
+            let appended = with(key(round * 6 + nth), "pk", json!({ "S": "list" }));
+            cluster.call(nth, "PutItem", json!({ "Item": appended })).ok();
+            assert!(cluster.call(nth + 1, "Scan", json!({})).ok()["Count"].as_u64() <= Some(5));
+        }
+    });
+
+    let counts = cluster.call(2, "DescribeExpiry", json!({})).ok();
+    assert_eq!((&counts["StoredItems"], &counts["EvictedItems"]), (&json!(5), &json!(85)));
     cluster.assert_sound();
 }
 

@@ -16,7 +16,7 @@ use super::{NoRoom, Together, Txn, replace::IndexWrites, txn::Found};
 use crate::{
     Error, Result, Timestamp,
     api::ReturnValues,
-    catalog::Table,
+    catalog::{Catalog, Table},
     expiry::reserved::{self, TtlName},
     index::Index,
     layout::Id,
@@ -141,6 +141,12 @@ impl Write {
             Err(refusal) => refusal,
         };
         txn.access(&[self.target()]).await.and(Err(refusal))
+    }
+
+    /// Its record's key, and that of its list's census.
+    pub fn keys_to_read(&self, catalog: &Catalog) -> impl Iterator<Item = Vec<u8>> + use<> {
+        let list = catalog.table_by_id(self.table_id).ok().and_then(|table| table.list.as_ref());
+        [self.key.clone()].into_iter().chain(list.map(|list| list.partition_of(self.change.subject()).0))
     }
 
     pub fn target(&self) -> (Id, Vec<u8>) {
