@@ -13,6 +13,8 @@ const LATENCY_SECONDS: [f64; 14] =
     [0.00005, 0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.5, 2.5, 10.0];
 const VALID: &str = "the metrics' names and labels are fixed and valid";
 
+type Figure = fn(&TableStatistics) -> f64;
+
 /// What is counted as requests are served. The rest is asked of the database at each scrape.
 pub(crate) struct Metrics {
     latency: HistogramVec,
@@ -68,7 +70,7 @@ impl Metrics {
             page.family(name, help, &[], value.map(|value| (Vec::new(), value)));
         }
 
-        let of_tables: [(_, _, fn(&TableStatistics) -> f64); 8] = [
+        let of_tables: [(_, _, Figure); 8] = [
             ("stored_items", "Items, expired ones included.", |table| table.expiry.stored_items as f64),
             ("stored_bytes", "The size of those items, as DynamoDB counts it.", |table| {
                 table.stored_bytes as f64

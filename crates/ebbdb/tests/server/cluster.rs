@@ -38,8 +38,8 @@ fn with(mut item: Value, name: &str, value: Value) -> Value {
     item
 }
 
-fn number(value: impl ToString) -> Value {
-    json!({ "N": value.to_string() })
+fn number(value: impl std::fmt::Display) -> Value {
+    json!({ "N": format!("{value}") })
 }
 
 fn add(sk: usize, amount: i64) -> Value {

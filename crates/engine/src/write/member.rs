@@ -41,6 +41,7 @@ pub(super) struct Member {
     heads_sought: Instant,
     /// Each node's count of commits, and since when it has stood there.
     heard: BTreeMap<Id, (u64, Instant)>,
+    last_look: Instant,
     last_attempt: Instant,
     /// How many keys the writes of a group may name, and how many entries its chores may handle.
     pub reach: usize,
@@ -73,6 +74,7 @@ impl Member {
             heads: BTreeMap::new(),
             heads_sought: Instant::now(),
             heard: BTreeMap::new(),
+            last_look: Instant::now(),
             last_attempt: Instant::now(),
             reach: FIRST_REACH,
         })
@@ -118,6 +120,10 @@ impl Member {
     }
 
     fn silent_nodes(&mut self, roster: &Roster) -> Vec<Id> {
+        // Whatever has kept this node from the store may have kept the others from it too.
+        if mem::replace(&mut self.last_look, Instant::now()).elapsed() > LEASE * 3 / 4 {
+            self.heard.clear();
+        }
         self.heard
             .retain(|id, (commits, _)| roster.nodes.get(id).is_some_and(|node| node.commits == *commits));
         for (id, node) in &roster.nodes {
@@ -174,7 +180,8 @@ impl Member {
         filed_in.iter().for_each(|id| txn.tallies.edit(*id).filings += 1);
 
         let (root, old) = (&txn.root, &before.roster.root);
-        let concerns_all = !Arc::ptr_eq(&txn.catalog, &before.catalog)
+        let concerns_all = is_leaving
+            || !Arc::ptr_eq(&txn.catalog, &before.catalog)
             || !nodes.keys().eq(before.roster.nodes.keys())
             || (root.test_clock, root.is_being_restored) != (old.test_clock, old.is_being_restored)
             || (self.shared.clock.is_test() && txn.now.trusted > before.roster.latest());

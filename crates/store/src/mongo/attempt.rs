@@ -57,11 +57,12 @@ impl Session {
 pub(super) struct Attempt {
     control: Arc<Control>,
     session: Session,
-    read: Mutex<BTreeMap<(Space, Vec<u8>), Option<Bytes>>>,
+    read: Mutex<BTreeMap<Key, Option<Bytes>>>,
     /// After one failed command there is no transaction left, whatever the caller made of the error.
     failure: OnceLock<Error>,
 }
 
+type Key = (Space, Vec<u8>);
 /// An upsert, with or without a value, or a deletion.
 type Statement<'a> = (Space, &'a [u8], Option<&'a [u8]>);
 

@@ -122,7 +122,12 @@ impl Control {
         let (field, asked) = (format!("sessions.{}", self.session), Instant::now());
         let sessions = self.change(doc! { "$currentDate": { field: true } }, majority()).await?.sessions;
         let now = sessions.get(&self.session).map_or(0, |now| now.timestamp_millis());
-        *self.reading.lock() = Some(Reading { millis: now as u64, asked, answered: Instant::now() });
+        let earlier =
+            self.reading.lock().replace(Reading { millis: now as u64, asked, answered: Instant::now() });
+        // After an outage, the others are given a moment to write too.
+        if earlier.is_some_and(|earlier| earlier.asked.elapsed() > LEASE) {
+            return Ok(());
+        }
 
         let is_silent = |(_, seen): &(&String, &DateTime)| now - seen.timestamp_millis() > SILENCE_MILLIS;
         for (session, _) in sessions.iter().filter(is_silent) {
