@@ -106,7 +106,7 @@ impl Game {
 
     fn session(&mut self, expiration_time: Value) -> Item {
         Item::from([
-            ("SessionId", format!("{:012x}", self.rng.i64(..1 << 48)).as_str().into()),
+            ("SessionId", format!("{:012x}", self.rng.i64(0..1 << 48)).as_str().into()),
             ("Player", self.player()),
             ("Device", self.one_of(["phone", "tablet", "desktop"])),
             ("ExpirationTime", expiration_time),
@@ -119,7 +119,7 @@ impl Game {
             ("Player", self.player()),
             ("Battle", self.battles.into()),
             ("Result", self.one_of(["won", "lost", "drawn"])),
-            ("Score", self.rng.i64(..5000).into()),
+            ("Score", self.rng.i64(0..5000).into()),
         ])
     }
 

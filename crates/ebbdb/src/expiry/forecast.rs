@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::output::{bytes, count, counted, key, list, number, span, text, time, titled};
+use crate::output::{bytes, count, counted, key, list, number, span, text, titled};
 
 const BAR_WIDTH: u64 = 30;
 
@@ -19,10 +19,10 @@ pub fn loss(forecast: &Value) -> String {
 pub fn shown(forecast: &Value, is_of_a_proposal: bool) -> String {
     let now = number(&forecast["NowMillis"]);
     let buckets = list(&forecast["Buckets"]).iter().map(|bucket| {
-        let (until, ahead) = (&bucket["UntilMillis"], number(&bucket["UntilMillis"]).saturating_sub(now));
+        let ahead = number(&bucket["UntilMillis"]).saturating_sub(now);
         // The last bucket ends at the latest deadline, however far off that is.
         let is_round = ahead % 60_000 == 0 && ahead < 2000 * 86_400_000;
-        (if is_round { format!("within {}", span(ahead)) } else { format!("by {}", time(until)) }, bucket)
+        (if is_round { format!("within {}", span(ahead)) } else { "later".into() }, bucket)
     });
     let ends =
         [("overdue".to_owned(), &forecast["Overdue"]), ("never".to_owned(), &forecast["NeverExpiring"])];

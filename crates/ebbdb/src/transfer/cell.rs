@@ -55,10 +55,18 @@ fn needs_guard(text: &str) -> bool {
         || text.starts_with(FORMULA_STARTS)
         || text.starts_with(char::is_control)
         || text.trim() != text
-        || (text.chars().all(is_numeric) && text.contains(|c: char| c.is_ascii_digit()))
+        || (text.chars().map(narrow).all(is_numeric) && text.contains(|c| narrow(c).is_ascii_digit()))
         || flag(text).is_some()
         || looks_typed(text)
         || is_label_of_totals(text)
+}
+
+/// The ASCII character of a full-width form, as an East Asian keyboard types it.
+pub fn narrow(symbol: char) -> char {
+    match symbol {
+        '！'..='～' => char::from((symbol as u32 - '！' as u32) as u8 + b'!'),
+        other => other,
+    }
 }
 
 pub fn flag(cell: &str) -> Option<bool> {

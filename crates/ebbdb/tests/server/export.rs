@@ -73,6 +73,8 @@ fn text_never_runs_as_a_formula_and_comes_back_unchanged() {
         "''",
         "'tis",
         "007",
+        "(7.25)",
+        "１２",
         "1.5E+11",
         "1,5",
         "TRUE",

@@ -112,12 +112,22 @@ fn a_doubtful_number_is_refused_until_a_flag_settles_it() {
         ("pk;sk;n\np;1;1,234", "--decimal-mark", "--decimal-mark comma", json!({ "N": "1.234" })),
         ("pk,sk,n\np,1,\"1,5\"", "a number or text", "--type n=N", json!({ "N": "1.5" })),
         ("pk,sk,n\np,1,555 123 456", "a number or text", "--type n=S", json!({ "S": "555 123 456" })),
+        ("pk,sk,n\np,1,(7)", "a number or text", "--type n=N", json!({ "N": "-7" })),
+        ("pk,sk,n\np,1,7-", "a number or text", "--type n=S", json!({ "S": "7-" })),
+        ("pk,sk,n\np,1,１２", "a number or text", "--type n=N", json!({ "N": "12" })),
         ("pk,sk,n\np,1,1.5E+11", "cut its digits off", "--type n=N", json!({ "N": "150000000000" })),
     ] {
         desk.load("a.csv", sheet, "").failed(cause);
         desk.load("a.csv", sheet, flags).ok();
         assert_eq!(desk.values("n"), json!([value]), "{sheet}");
     }
+}
+
+#[test]
+fn an_amount_is_a_number_however_its_sign_and_digits_are_written() {
+    let desk = Desk::new();
+    desk.load("a.csv", "pk,sk,n\np,1,(7.25)\np,2,7.25-\np,3,－７．２５\np,4,3", "").ok();
+    assert_eq!(desk.values("n"), typed("N", ["-7.25", "-7.25", "-7.25", "3"]));
 }
 
 #[test]

@@ -107,10 +107,10 @@ impl<'a> Column<'a> {
         if numbers.iter().any(Option::is_some) {
             seen.numbers = true;
             seen.any_comma |= cell.contains(',');
-            seen.amounts |= numbers.iter().flatten().any(|it| it.is_grouped && it.has_fraction);
+            seen.amounts |= numbers.iter().flatten().any(|it| it.may_be_text && it.has_fraction);
             // Between commas, "1,5" may as well be a list.
             let commas_are_usual = self.separator != b',' || self.options.decimal_mark.is_some();
-            let [by_point, by_comma] = numbers.map(|reading| reading.is_some_and(|it| !it.is_grouped));
+            let [by_point, by_comma] = numbers.map(|reading| reading.is_some_and(|it| !it.may_be_text));
             if !(by_point || (by_comma && commas_are_usual)) {
                 seen.number_or_text.get_or_insert_with(example);
             }

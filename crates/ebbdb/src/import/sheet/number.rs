@@ -1,9 +1,11 @@
 //! Numbers as spreadsheets and people spell them.
 
+use std::borrow::Cow;
+
 use anyhow::{Result, bail};
 use ebbdb_model::Value;
 
-use crate::transfer::cell::SPREADSHEET_DIGITS;
+use crate::transfer::cell::{SPREADSHEET_DIGITS, narrow};
 
 /// What stands between the whole part and the fraction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -16,8 +18,8 @@ pub enum Mark {
 #[derive(Clone, PartialEq)]
 pub struct Reading {
     pub value: Value,
-    /// Its digits are set apart in threes, as those of a telephone number or an address can be.
-    pub is_grouped: bool,
+    /// It has digits in threes, as a telephone number can, or brackets or the like, as a label can.
+    pub may_be_text: bool,
     pub has_fraction: bool,
     /// Something that may matter would be lost: a plus sign, leading zeros, or to a spreadsheet the
     /// last digits of a long id.
@@ -32,8 +34,13 @@ pub struct Readings {
 
 impl Readings {
     pub fn of(cell: &str) -> Self {
-        let point = read(cell, '.', ',');
-        let comma = if cell.contains(['.', ',']) { read(cell, ',', '.') } else { point.clone() };
+        let plain = plainly(cell);
+        let read = |mark, other_mark| {
+            let reading = read(&plain, mark, other_mark)?;
+            Some(Reading { may_be_text: reading.may_be_text || plain != cell, ..reading })
+        };
+        let point = read('.', ',');
+        let comma = if plain.contains(['.', ',']) { read(',', '.') } else { point.clone() };
         Self { point, comma }
     }
 
@@ -61,6 +68,16 @@ impl Readings {
     }
 }
 
+/// With ASCII for full-width forms, and a leading minus for the accountant's `(7.25)` and `7.25-`.
+fn plainly(cell: &str) -> Cow<'_, str> {
+    let cell: Cow<str> = if cell.is_ascii() { cell.into() } else { cell.chars().map(narrow).collect() };
+    let bracketed = cell.strip_prefix('(').and_then(|rest| rest.strip_suffix(')'));
+    match bracketed.or(cell.strip_suffix('-')) {
+        Some(magnitude) => format!("-{magnitude}").into(),
+        None => cell,
+    }
+}
+
 fn read(cell: &str, mark: char, other_mark: char) -> Option<Reading> {
     let unsigned = cell.strip_prefix(['-', '−', '+']).unwrap_or(cell);
     let (mantissa, exponent) = unsigned.split_at(unsigned.find(['e', 'E']).unwrap_or(unsigned.len()));
@@ -84,7 +101,7 @@ fn read(cell: &str, mark: char, other_mark: char) -> Option<Reading> {
         || (!exponent.is_empty() && !exponent.contains(['+', '-']));
     let sign = if cell.starts_with(['-', '−']) { "-" } else { "" };
     let value = Value::number(&[sign, &digits, ".", fraction, exponent].concat()).ok()?;
-    Some(Reading { value, is_grouped, has_fraction: !fraction.is_empty(), is_like_an_id })
+    Some(Reading { value, may_be_text: is_grouped, has_fraction: !fraction.is_empty(), is_like_an_id })
 }
 
 /// Whether the cell is like 1.23457E+15, which is what a spreadsheet saves of a long run of digits.
