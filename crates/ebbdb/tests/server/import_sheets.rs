@@ -76,8 +76,7 @@ fn a_sheet_loads_the_same_however_it_was_saved() {
 #[test]
 fn a_column_has_one_type_and_what_would_not_survive_as_a_number_makes_it_text() {
     let desk = Desk::new();
-    for odd in
-        ["01234", "+4915112345", "1234567890123456", "12e3", "1e-999", "N/A", "(7.25)", "true", "1.2.3"]
+    for odd in ["01234", "+4915112345", "1234567890123456", "12e3", "1e-999", "N/A", "(030)", "true", "1.2.3"]
     {
         let run = load_column(&desk, "code", &["5", odd], "").ok();
         assert!(run.err.contains("code is text in every row"), "{run:?}");

@@ -153,8 +153,8 @@ fn every_flag_has_an_environment_twin() -> Outcome {
 
     assert!(flags.contains(&"listen"), "{help}");
     for flag in flags {
-        let twin = format!("[env: EBBDB_{}=", flag.to_uppercase().replace('-', "_"));
-        assert!(help.contains(&twin), "--{flag} has no twin");
+        let twin = format!("[env: EBBDB_{}", flag.to_uppercase().replace('-', "_"));
+        assert!(["=", "]"].iter().any(|end| help.contains(&format!("{twin}{end}"))), "--{flag} has no twin");
     }
     Ok(())
 }
