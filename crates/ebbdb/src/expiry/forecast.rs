@@ -21,7 +21,7 @@ pub fn shown(forecast: &Value, is_of_a_proposal: bool) -> String {
     let buckets = list(&forecast["Buckets"]).iter().map(|bucket| {
         let ahead = number(&bucket["UntilMillis"]).saturating_sub(now);
         // The last bucket ends at the latest deadline, however far off that is.
-        let is_round = ahead % 60_000 == 0 && ahead < 2000 * 86_400_000;
+        let is_round = ahead.is_multiple_of(60_000) && ahead < 2000 * 86_400_000;
         (if is_round { format!("within {}", span(ahead)) } else { "later".into() }, bucket)
     });
     let ends =
