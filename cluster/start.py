@@ -46,6 +46,8 @@ class Cluster:
         for member in (f"{name}-{number}" for number in range(count)):
             (self.folder / member).mkdir()
             storage = [f"--dbpath={self.folder / member}", "--wiredTigerCacheSizeGB=0.5"]
+            # With no secondaries to sync for it, a read at a new time waits for this, 100 ms by default.
+            storage += ["--journalCommitInterval=2"] if count == 1 else []
             ports.append(self.spawn(member, "mongod", role, f"--replSet={name}", *storage))
         return ports
 
