@@ -70,7 +70,7 @@ impl Arguments {
             Some(through) => {
                 format!("All that was removed before {} has left the data directory.", time(through))
             }
-            None => "The server keeps no files, so there is nothing to erase.".into(),
+            None => "Nothing was erased: the server keeps no files of its own.".into(),
         })
     }
 }

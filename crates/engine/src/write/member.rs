@@ -87,7 +87,6 @@ impl Member {
     /// Sets `txn` to the store's present state. With `tends_all` it takes on every node's chores.
     pub async fn begin(&mut self, txn: &mut Txn, tends_all: bool) -> Result<Before> {
         self.last_attempt = Instant::now();
-        check_time(&*self.cluster, &self.shared.clock)?;
         let snapshot = self.cluster.begin().await?;
         let meta = copy_sections(&*snapshot, Tally::TAG, Root::TAG).await?;
         let roster = Roster::load(&*meta).await?;
@@ -105,6 +104,8 @@ impl Member {
         (txn.snapshot, txn.notices) = (snapshot, earlier.notices);
         txn.agenda = earlier.agenda;
         txn.read_clock(&self.shared.clock);
+        // Only afterwards, or a step in between would be committed and could never be taken back.
+        check_time(&*self.cluster, &self.shared.clock)?;
 
         let leaving = self.silent_nodes(&roster);
         let staying: BTreeSet<_> =
@@ -223,7 +224,9 @@ impl Before {
 impl Txn {
     fn has_filed_in(&self, table: Id) -> bool {
         let range = table.range();
-        self.batch.range(Space::Queue, &range.start, &range.end).any(|(_, entry)| entry.is_some())
+        let mut entries = self.batch.range(Space::Queue, &range.start, &range.end);
+        // The same group may have gone on to drop the table.
+        self.tallies.get(table).is_some() && entries.any(|(_, entry)| entry.is_some())
     }
 }
 
