@@ -90,10 +90,12 @@ impl Client {
     }
 
     /// For bulk work: JSON as bytes both ways, and sent again for as long as it is worth waiting
-    /// out throttling. That is safe for any operation, since a throttled request has changed nothing.
+    /// out throttling or a cluster's outage. That is safe for any operation, since neither changes anything.
     pub fn call_patiently(&self, operation: &str, request: &[u8]) -> Result<Vec<u8>> {
         let attempt = || self.read_whole(self.send(operation, request)?);
-        attempt.retry(WHILE_THROTTLED).when(|error| Refusal::is(error, "ThrottlingException")).call()
+        let will_pass =
+            |error: &_| ["ThrottlingException", "ServiceUnavailable"].iter().any(|it| Refusal::is(error, it));
+        attempt.retry(WHILE_THROTTLED).when(will_pass).call()
     }
 
     fn read_whole(&self, mut body: impl Read) -> Result<Vec<u8>> {

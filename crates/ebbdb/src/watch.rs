@@ -70,7 +70,9 @@ impl Arguments {
         let mut left = self.limit.unwrap_or(usize::MAX);
         while left > 0 {
             ensure!(!iterator.is_null(), "the stream of {} has been closed", self.table);
-            let mut page = client.call("GetRecords", &json!({ "ShardIterator": iterator }))?;
+            let request = json!({ "ShardIterator": iterator }).to_string();
+            let mut page: Value =
+                serde_json::from_slice(&client.call_patiently("GetRecords", request.as_bytes())?)?;
             let records = list(&page["Records"]);
             let removals = records.iter().filter(|record| record["userIdentity"]["Type"] == "Service");
             let lines: Vec<_> = removals.take(left).map(|record| self.line(record)).collect();
